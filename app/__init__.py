@@ -1,0 +1,1 @@
+"""The online half of Segue. It never imports `training` or torch."""

@@ -1,0 +1,40 @@
+"""Writes a recommendation as the JSON of the contract, from parts that the build prepared."""
+
+import os
+from collections.abc import Sequence
+
+import orjson
+
+from app.engine.bundle import Bundle
+from app.engine.catalog import Catalog
+from app.engine.mentions import Ignored
+from app.engine.recommender import Recommendation
+
+
+def as_json(result: Recommendation, bundle: Bundle, degraded: Sequence[str] = ()) -> bytes:
+    catalog, cards = bundle.catalog, result.domain.cards
+    named = {key: catalog.mention(key) for key in set().union(*result.because)}
+    items = [
+        b'%s,"score":%.6g,"because":[%s]}'
+        % (cards[row][:-1], score, b",".join([named[key] for key in keys]))
+        for row, score, keys in zip(result.rows, result.scores, result.because, strict=True)
+    ]
+    return orjson.dumps(
+        {
+            "items": orjson.Fragment(b"[%s]" % b",".join(items)),
+            "strategy": result.strategy,
+            "ignored": [_ignored(entry, catalog) for entry in result.ignored],
+            "degraded": degraded,
+            "model_version": bundle.manifest.version,
+            "request_id": os.urandom(12).hex(),
+        }
+    )
+
+
+def _ignored(entry: Ignored, catalog: Catalog) -> dict[str, object]:
+    given = entry.input
+    return {
+        "input": given if isinstance(given, str) else given.model_dump(exclude_none=True),
+        "reason": entry.reason,
+        "suggestions": [orjson.Fragment(catalog.mention(key)) for key in entry.suggestions],
+    }

@@ -1,0 +1,48 @@
+"""Opens a bundle: everything that serving needs, with no network."""
+
+import hashlib
+from pathlib import Path
+
+import orjson
+
+from app.engine import manifest
+from app.engine.arrays import Folder
+from app.engine.blend import Blend
+from app.engine.catalog import Catalog
+from app.engine.manifest import Manifest
+from app.engine.text_search import TextSearch
+from app.errors import SegueError
+
+
+class Bundle:
+    def __init__(self, path: Path) -> None:
+        self.manifest = _verified(path)
+        folder = Folder(path)
+        names = list(self.manifest.domains)
+        self.catalog = Catalog(folder / "catalog", names)
+        self.known_words = frozenset(folder.json("known_words"))
+        self.blends = {
+            name: Blend(folder / "blend" / index, self.manifest.domains[name], self.catalog)
+            for index, name in enumerate(names)
+        }
+        encoder = self.manifest.encoder
+        self.text = TextSearch(folder / "text", encoder, names) if encoder else None
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _verified(path: Path) -> Manifest:
+    try:
+        fields = orjson.loads((path / manifest.FILE).read_bytes())
+        if fields["format"] != manifest.FORMAT:
+            raise ValueError(f"it has format {fields['format']}, and this Segue reads format 1")
+        read = Manifest.model_validate(fields)
+        for name, expected in read.checksums.items():
+            if checksum(path / name) != expected:
+                raise ValueError(f"{name} does not match its checksum")
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise SegueError(f"The bundle {path} cannot be used: {error}.") from error
+    return read

@@ -1,0 +1,65 @@
+"""What a bundle says of itself."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from app.engine.encoder import Pooling
+from app.engine.feedback import Meaning
+
+FORMAT = 1
+FILE = "manifest.json"
+BLEND = "blend"
+POPULAR = "popular"
+
+Weights = dict[str, list[float]]
+"""For each channel, its weight at each of `blend.LENGTHS`."""
+
+
+class Channel(BaseModel):
+    """One term of the score. Its name is its signal's, a dot, and its own."""
+
+    name: str
+    kind: Literal["prior", "vectors", "neighbors"]
+    width: int
+
+
+class Quality(BaseModel):
+    """NDCG@10 on the users whose history was hidden from the signals."""
+
+    users: int
+    blend: float
+    popular: float
+
+
+class Target(BaseModel):
+    items: int
+    interactions: int
+    channels: list[Channel]
+    weights: dict[str, dict[str, Weights]]
+    """By model, then by source domain."""
+    quality: dict[str, Quality]
+    """By source domain."""
+    scan_depth: int | None
+    """How many candidates the FAISS index must give; None where every item is scored."""
+    scan_recall: float
+
+
+class EncoderInfo(BaseModel):
+    name: str
+    pooling: Pooling
+    quantized: bool
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    version: str
+    created: datetime
+    domains: dict[str, Target]
+    signals: list[str]
+    settings: dict[str, dict[str, Any]]
+    encoder: EncoderInfo | None
+    events: dict[str, Meaning]
+    half_life: float
+    checksums: dict[str, str]

@@ -1,0 +1,102 @@
+"""Resolves the likes and dislikes of a request to items."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from app.engine.catalog import Catalog, Domain
+from app.engine.feedback import Verdict, rated
+from app.engine.profile import pull
+from app.engine.query import Query, Reference
+from app.engine.spelling import Title
+
+_SUGGESTIONS = 3
+# A suggestion compares the input with every title, so a request gets only so many.
+_INPUTS_WITH_SUGGESTIONS = 10
+_TRAILING_YEAR = re.compile(r"(.+) (1[89]\d\d|20\d\d)")
+
+
+@dataclass(frozen=True, slots=True)
+class Ignored:
+    input: str | Reference
+    reason: Literal["not_found", "ambiguous"]
+    suggestions: list[int] = field(default_factory=list)
+
+
+class Mentions:
+    def __init__(self, catalog: Catalog, known_words: Container[str]) -> None:
+        self._catalog = catalog
+        self._known_words = known_words
+        self._search_order = {
+            target.name: sorted(catalog, key=lambda domain: domain is target) for target in catalog
+        }
+
+    def resolve(self, query: Query) -> tuple[dict[int, float], list[Ignored]]:
+        """Each resolved item's key and pull, and what did not resolve."""
+        pulls: dict[int, float] = {}
+        ignored: list[Ignored] = []
+        for mentions, verdict in ((query.likes, Verdict.LIKE), (query.dislikes, Verdict.DISLIKE)):
+            for mention in mentions:
+                keys = self._find(mention, query.target)
+                if len(keys) == 1:
+                    rating = None if isinstance(mention, str) else mention.rating
+                    rules = rating is not None and verdict is Verdict.LIKE
+                    strength = pull(Verdict(int(rated(rating))) if rating and rules else verdict)
+                    pulls[keys[0]] = min(strength, pulls.get(keys[0], strength))
+                elif keys:
+                    ignored.append(Ignored(mention, "ambiguous", keys[:_SUGGESTIONS]))
+                else:
+                    wanted = len(ignored) < _INPUTS_WITH_SUGGESTIONS
+                    suggestions = self._suggest(mention, query.target) if wanted else []
+                    ignored.append(Ignored(mention, "not_found", suggestions))
+        return pulls, ignored
+
+    def _domains(self, mention: str | Reference, target: str) -> list[Domain]:
+        if isinstance(mention, str) or mention.domain is None:
+            return self._search_order[target]
+        return [self._catalog[mention.domain]]
+
+    def _find(self, mention: str | Reference, target: str) -> list[int]:
+        """One key if the mention is clear, several if it is ambiguous."""
+        domains = self._domains(mention, target)
+        if isinstance(mention, str):
+            return self._by_title(mention, None, domains)
+        if mention.id is not None:
+            keys = [d.start + d.row_of[mention.id] for d in domains if mention.id in d.row_of]
+            if keys or mention.title is None:
+                return keys
+        return self._by_title(mention.title or "", mention.year, domains)
+
+    def _by_title(self, text: str, year: int | None, domains: list[Domain]) -> list[int]:
+        title = Title.parse(text)
+        if year is not None:
+            title = replace(title, year=year)
+        if (key := _exact(title, domains)) is not None:
+            return [key]
+        if title.year is None and (dated := _TRAILING_YEAR.fullmatch(text.strip())):
+            key = _exact(Title.parse(f"{dated[1]} ({dated[2]})"), domains)
+            if key is not None:
+                return [key]
+        near: dict[str, tuple[int, int]] = {}
+        for domain in domains:
+            for form, (distance, row) in domain.titles.near(title, self._known_words).items():
+                near.setdefault(form, (distance, domain.start + row))
+        least = min(near.values(), default=(0, 0))[0]
+        return list(dict.fromkeys(key for distance, key in near.values() if distance == least))
+
+    def _suggest(self, mention: str | Reference, target: str) -> list[int]:
+        text = mention if isinstance(mention, str) else mention.title or ""
+        keys = [
+            domain.start + row
+            for domain in self._domains(mention, target)
+            for row in domain.titles.search(text, _SUGGESTIONS)
+        ]
+        return keys[:_SUGGESTIONS]
+
+
+def _exact(title: Title, domains: list[Domain]) -> int | None:
+    for domain in domains:
+        if (row := domain.titles.exact(title)) is not None:
+            return domain.start + row
+    return None

@@ -1,0 +1,77 @@
+"""What can be asked of the engine."""
+
+from typing import Annotated, Self
+
+from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
+
+from app.schema import Strict
+
+MOST_RESULTS = 500
+MOST_LIKES = 10_000
+MOST_CANDIDATES = 1_000
+LONGEST_TEXT = 20_000
+LONGEST_ID = 256
+
+Id = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_ID)]
+Name = Annotated[str, StringConstraints(max_length=1_000)]
+Rating = Annotated[float, Field(gt=0, le=5, description="On the five-point scale.")]
+Values = Annotated[list[Name], Field(max_length=1_000)]
+
+
+class Reference(Strict):
+    """An item, by its id or by its title."""
+
+    domain: Name | None = Field(None, description="Needed with an id that several domains hold.")
+    id: Id | None = None
+    title: Name | None = None
+    year: Annotated[int, Field(ge=-9999, le=9999)] | None = None
+    rating: Rating | None = None
+
+    @model_validator(mode="after")
+    def _names_an_item(self) -> Self:
+        if self.id is None and self.title is None:
+            raise ValueError("Give an id or a title")
+        return self
+
+
+Mention = Annotated[
+    Annotated[Name, Tag("[title]")] | Annotated[Reference, Tag("[reference]")],
+    Discriminator(
+        lambda value: "[reference]" if isinstance(value, dict | Reference) else "[title]"
+    ),
+]
+Mentions = Annotated[list[Mention], Field(max_length=MOST_LIKES)]
+
+
+class Condition(Strict):
+    """Every test that is given must hold. A missing value passes only `none`."""
+
+    any: Values | None = None
+    all: Values | None = None
+    none: Values | None = None
+    gte: float | None = None
+    lte: float | None = None
+
+
+Filter = Annotated[dict[Name, Condition], Field(max_length=50)]
+
+
+class Query(Strict):
+    target: Name = Field(description="The domain to recommend from.")
+    k: int = Field(10, ge=1, le=MOST_RESULTS)
+    likes: Mentions = Field(default_factory=list, description="A bare string is a title.")
+    dislikes: Mentions = Field(default_factory=list)
+    text: str | None = Field(None, max_length=LONGEST_TEXT, description="What is wanted, in words.")
+    attributes: Annotated[dict[Name, Name | Values | None], Field(max_length=100)] | None = Field(
+        None, description="The user's own attributes."
+    )
+    filter: Filter | None = None
+    exclude: Annotated[list[Id], Field(max_length=MOST_LIKES)] | None = None
+    candidates: Annotated[list[Id], Field(max_length=MOST_CANDIDATES)] | None = Field(
+        None, description="Rank only these."
+    )
+    diversity: float = Field(0, ge=0, le=1)
+    max_per: Annotated[dict[Name, Annotated[int, Field(ge=1)]], Field(max_length=10)] | None = (
+        Field(None, description="Default: 2 per series and 3 per creator. The excess moves down.")
+    )
+    model: Name = Field("blend", description="`blend`, or one signal's name.")

@@ -1,0 +1,123 @@
+"""Reads a table's numbers and dates. A column has one spelling, decided from all its values."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+import polars as pl
+from dateutil import parser
+
+from app.tables.reader import Table
+
+Reading = Callable[[str], float]
+
+MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n", "unknown"]
+"""What stands for a missing number or date. In a text column these are ordinary words."""
+
+_POINT = re.compile(r"[+-]?(\d{1,3}([, \xa0\u202f']\d{3})+|\d*)(\.\d*)?([eE][+-]?\d{1,2})?")
+_COMMA = re.compile(r"[+-]?(\d{1,3}([. \xa0\u202f]\d{3})+|\d*)(,\d*)?")
+_YEAR_FIRST = re.compile(r"\d{4}\D")
+_SPREADSHEET_DAYS = (20_000, 80_000)
+_SPREADSHEET_EPOCH = 25_569
+_LAST_SECOND = 1e11
+
+
+def numbers(table: Table, column: str) -> pl.Series:
+    """The column as floats, with a decimal point or a decimal comma."""
+    cells = _present(table, column)
+    plain = cells.cast(pl.Float64, strict=False)
+    if plain.is_finite().sum() == cells.count():
+        return plain
+    return _read(table, column, [_with_point, _with_comma], "a number", "1234.5")
+
+
+def years(table: Table, column: str) -> pl.Series:
+    """The column as years, of which a full date gives its own."""
+    within_date = table.frame[column].str.extract(r"^(?:\d\d?\D+\d\d?\D+|.*[a-z],? )?(\d{4})\b")
+    is_date = table.frame[column].str.contains(r"\d[-/.]\d+[-/.]\d|[a-z]").fill_null(False)
+    reduced = within_date.zip_with(is_date & within_date.is_not_null(), table.frame[column])
+    return numbers(Table(table.name, table.frame.with_columns(reduced), table.encoding), column)
+
+
+def times(table: Table, column: str) -> pl.Series:
+    """The column as seconds since 1970. A time without a zone is in UTC."""
+    cells = _present(table, column)
+    counted = cells.cast(pl.Float64, strict=False)
+    if counted.is_finite().sum() < cells.count():
+        readings = [partial(_moment, day_first=day_first) for day_first in (False, True)]
+        return _read(table, column, readings, "a date", "2024-01-31")
+    if cells.count() and cells.str.contains(r"^(19|20)\d\d([01]\d[0-3]\d)?$").all():
+        return _read(table, column, [partial(_moment, day_first=False)], "a date", "2024-01-31")
+    if cells.count() and counted.is_between(*_SPREADSHEET_DAYS).all():
+        return (counted - _SPREADSHEET_EPOCH) * 86_400
+    for _ in ("milliseconds", "microseconds", "nanoseconds"):
+        counted = (counted / 1000).zip_with(counted.abs() > _LAST_SECOND, counted)
+    return counted
+
+
+def is_numeric(table: Table, column: str) -> bool:
+    """Whether every value is a number, and none is a code with a leading zero."""
+    values = _present(table, column).drop_nulls().unique()
+    if values.is_empty() or values.str.contains(r"^0\d|^\d{16}").any():
+        return False
+    return any(
+        all(_attempt(reading, value) is not None for value in values)
+        for reading in (_with_point, _with_comma)
+    )
+
+
+def _present(table: Table, column: str) -> pl.Series:
+    cells = table.frame[column]
+    return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def _read(
+    table: Table, column: str, readings: Sequence[Reading], kind: str, example: str
+) -> pl.Series:
+    """Apply the reading that fits every value; refuse if none does, or two that disagree."""
+    cells = _present(table, column)
+    values = cells.drop_nulls().unique(maintain_order=True).to_list()
+    results = [[_attempt(reading, value) for value in values] for reading in readings]
+    best, *others = sorted(results, key=lambda result: result.count(None))
+    if None in best:
+        raise table.fault(column, values[best.index(None)], f"is not {kind} like {example}")
+    for other in others:
+        if None not in other and other != best:
+            value = next(v for v, a, b in zip(values, best, other, strict=True) if a != b)
+            raise table.fault(column, value, f"can be read two ways: write it like {example}")
+    return cells.replace_strict(values, best, default=None, return_dtype=pl.Float64)
+
+
+def _attempt(reading: Reading, value: str) -> float | None:
+    try:
+        return reading(value)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _with_point(value: str) -> float:
+    value = value.replace("\u2212", "-")
+    if not _POINT.fullmatch(value):
+        raise ValueError(value)
+    return float(re.sub(r"[,\s']", "", value))
+
+
+def _with_comma(value: str) -> float:
+    value = value.replace("\u2212", "-")
+    if not _COMMA.fullmatch(value):
+        raise ValueError(value)
+    return float(re.sub(r"[.\s]", "", value).replace(",", "."))
+
+
+def _moment(value: str, day_first: bool) -> float:
+    try:
+        moment = datetime.fromisoformat(value.removesuffix(" UTC"))
+    except ValueError:
+        day_first = day_first and not _YEAR_FIRST.match(value)
+        moment = parser.parse(value, default=datetime(1, 1, 1), dayfirst=day_first)
+        # dateutil swaps day and month when the order asked for is impossible, and fills in a year.
+        lead = re.match(r"(\d\d?)[./-]\d\d?[./-]", value)
+        if moment.year == 1 or (lead and int(lead[1]) != (moment.month, moment.day)[day_first]):
+            raise
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,1 @@
+"""The offline half of Segue: from tables to a bundle, and its evaluation."""

@@ -1,0 +1,1 @@
+"""Learns how to combine the signals."""

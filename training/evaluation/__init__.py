@@ -1,0 +1,1 @@
+"""Measures quality on held-out rows, through the engine that serves."""
