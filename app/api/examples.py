@@ -1,0 +1,64 @@
+"""The examples that /docs offers. They fit the demo's catalog."""
+
+from fastapi.openapi.models import Example
+
+RECOMMEND = {
+    "titles": Example(
+        summary="Books for someone who liked two films",
+        value={"target": "books", "likes": ["Arrival", "The Matrix"], "k": 5},
+    ),
+    "text": Example(
+        summary="In words, with a filter",
+        value={
+            "target": "books",
+            "text": "quiet first-contact stories",
+            "filter": {"year": {"gte": 1960}},
+        },
+    ),
+    "user": Example(
+        summary="A stored user, with a dislike and a varied list",
+        value={
+            "target": "books",
+            "user_id": "u42",
+            "dislikes": [{"domain": "movies", "title": "Alien"}],
+            "diversity": 0.3,
+            "max_per": {"creators": 1},
+        },
+    ),
+}
+
+RECOMMENDATION = {
+    "items": [
+        {
+            "id": "solaris",
+            "title": "Solaris",
+            "attributes": {"creators": ["Stanisław Lem"], "year": 1961},
+            "score": 3.18,
+            "because": [{"domain": "movies", "id": "arrival", "title": "Arrival", "year": 2016}],
+        }
+    ],
+    "strategy": "personalized",
+    "ignored": [{"input": "Arival 2", "reason": "not_found", "suggestions": []}],
+    "degraded": [],
+    "model_version": "20250131-180000-3fa9",
+    "request_id": "5f1c0de2a97b4c3d8e6f0a1b",
+}
+
+EVENTS = {
+    "feedback": Example(
+        summary="A rating, and an event that is safe to retry",
+        value={
+            "events": [
+                {"user_id": "u42", "domain": "movies", "item_id": "arrival", "rating": 5},
+                {
+                    "user_id": "u42",
+                    "domain": "books",
+                    "item_id": "solaris",
+                    "type": "seen",
+                    "timestamp": "2025-01-31T18:00:00Z",
+                    "event_id": "e-1001",
+                },
+            ]
+        },
+    )
+}

@@ -1,0 +1,72 @@
+"""The bodies that clients send."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from app.engine.query import Id, Name, Query, Rating
+from app.profiles.store import Event
+from app.schema import Strict
+
+MOST_EVENTS = 1_000
+
+# As seconds this is the year 5138, and as milliseconds 1973.
+_LAST_SECOND = 1e11
+
+
+def _seconds(value: object) -> float:
+    try:
+        if isinstance(value, int | float | str) and not isinstance(value, bool):
+            seconds = _counted(value) if _is_number(value) else _written(str(value))
+            if abs(seconds) <= _LAST_SECOND:
+                return seconds
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError("Give seconds or milliseconds since 1970, or text like 2024-01-31T18:00:00Z")
+
+
+def _is_number(value: float | str) -> bool:
+    return not isinstance(value, str) or value.removeprefix("-").replace(".", "", 1).isdigit()
+
+
+def _counted(value: float | str) -> float:
+    count = float(value)
+    return count / 1000 if abs(count) > _LAST_SECOND else count
+
+
+def _written(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+Timestamp = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=float | str)]
+
+
+class RecommendRequest(Query):
+    user_id: Id | None = Field(None, description="Adds this user's stored history.")
+
+
+class EventInput(Strict):
+    """With no rating and no type, an event is a like."""
+
+    user_id: Id
+    domain: Name
+    item_id: Id = Field(description="An item that is not in the catalog counts once it is.")
+    rating: Rating | None = None
+    type: Name | None = Field(None, description="like, dislike, seen, shown or a configured type.")
+    timestamp: Timestamp | None = Field(
+        None, description="Seconds or milliseconds since 1970, or ISO 8601. Default: now."
+    )
+    event_id: Id | None = Field(None, description="A user's event with a known id changes nothing.")
+    request_id: Id | None = Field(None, description="Of the recommendation that led to this.")
+
+    def stored(self, arrival: float) -> Event:
+        time = arrival if self.timestamp is None else self.timestamp
+        return Event(
+            time, self.domain, self.item_id, self.rating, self.type, self.event_id, self.request_id
+        )
+
+
+class EventBatch(Strict):
+    events: list[EventInput] = Field(min_length=1, max_length=MOST_EVENTS)

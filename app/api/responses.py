@@ -1,0 +1,121 @@
+"""The bodies that Segue answers with."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from app.engine.bundle import Bundle
+from app.engine.feedback import Meaning
+from app.engine.items import Kind
+from app.engine.manifest import EncoderInfo, Quality, Weights
+from app.engine.query import Reference
+
+
+class Card(BaseModel):
+    id: str
+    title: str | None
+    attributes: dict[str, Any]
+
+
+class ItemDetails(Card):
+    description: str | None
+
+
+class Matches(BaseModel):
+    items: list[Card]
+
+
+class NamedItem(BaseModel):
+    domain: str
+    id: str
+    title: str | None
+    year: int | None = None
+
+
+class Recommended(Card):
+    score: float = Field(description="Higher is better. Comparable for one query and version.")
+    because: list[NamedItem] = Field(description="The likes that added most to the score.")
+
+
+class IgnoredInput(BaseModel):
+    input: str | Reference
+    reason: Literal["not_found", "ambiguous"]
+    suggestions: list[NamedItem]
+
+
+class RecommendResponse(BaseModel):
+    items: list[Recommended]
+    strategy: Literal["personalized", "popular"] = Field(
+        description="`popular` when nothing usable was known."
+    )
+    ignored: list[IgnoredInput]
+    degraded: list[str] = Field(description="What was unavailable, such as `profile_store`.")
+    model_version: str
+    request_id: str
+
+
+class Accepted(BaseModel):
+    accepted: int = Field(description="The events in the batch, repeats included.")
+
+
+class DomainSummary(BaseModel):
+    items: int
+    interactions: int
+    attributes: dict[str, Kind] = Field(description="What `filter` accepts.")
+    models: list[str] = Field(description="What `model` accepts.")
+    weights: dict[str, dict[str, Weights]] = Field(
+        description="By model, source domain and channel, for histories of 1, 5 and 25 items."
+    )
+    quality: dict[str, Quality] = Field(description="By source domain.")
+
+
+class BundleSummary(BaseModel):
+    version: str
+    created: datetime
+    domains: dict[str, DomainSummary]
+    signals: list[str]
+    encoder: EncoderInfo | None
+    events: dict[str, Meaning] = Field(description="What an event's `type` accepts.")
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        manifest = bundle.manifest
+        domains = {
+            name: DomainSummary(
+                items=target.items,
+                interactions=target.interactions,
+                attributes={c: k for c, k in bundle.catalog[name].kinds.items() if k != "text"},
+                models=list(target.weights),
+                weights=target.weights,
+                quality=target.quality,
+            )
+            for name, target in manifest.domains.items()
+        }
+        return cls(
+            version=manifest.version,
+            created=manifest.created,
+            domains=domains,
+            signals=manifest.signals,
+            encoder=manifest.encoder,
+            events=manifest.events,
+        )
+
+
+class Liveness(BaseModel):
+    status: Literal["live"] = "live"
+
+
+class Readiness(BaseModel):
+    status: Literal["ready"] = "ready"
+    model_version: str
+    degraded: list[str]
+
+
+class Problem(BaseModel):
+    """An RFC 9457 problem document."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str

@@ -1,0 +1,33 @@
+"""Reads stored events in the terms of one bundle."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from app.engine.catalog import Catalog
+from app.engine.feedback import History, Meaning
+from app.engine.manifest import Manifest
+from app.engine.profile import Profile
+from app.profiles.store import Event
+
+
+def profile_of(events: Iterable[Event], catalog: Catalog, manifest: Manifest) -> Profile:
+    """Events whose item or type this bundle does not know are passed over."""
+    rows = []
+    for event in events:
+        domain = catalog.domains.get(event.domain)
+        meaning = _meaning(event, manifest)
+        if domain is not None and meaning is not None and event.item_id in domain.row_of:
+            key = domain.start + domain.row_of[event.item_id]
+            rows.append((key, meaning.verdict, meaning.weight, event.rating or np.nan, event.time))
+    if not rows:
+        return Profile.from_pulls({})
+    history = History(*map(np.array, zip(*rows, strict=True)))
+    return Profile.of(history.settle(history.keys)[1], manifest.half_life)
+
+
+def _meaning(event: Event, manifest: Manifest) -> Meaning | None:
+    if event.type in manifest.events:
+        return manifest.events[event.type]
+    # A rating decides its own verdict, so it counts even if its type has left the config.
+    return manifest.events["like"] if event.type is None or event.rating is not None else None

@@ -1,0 +1,133 @@
+"""The `segue` command. It only dispatches, and imports what a command needs when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+
+from app.commands.terminal import plain
+from app.errors import SegueError
+
+_MODULES = {
+    "demo": "training.commands",
+    "build": "training.commands",
+    "evaluate": "training.commands",
+    "serve": "app.commands.serve",
+    "recommend": "app.commands.recommend",
+}
+_PROTOCOLS = ("cold", "fixed", "leave-one-out", "warm", "date", "new-items")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(_parser().parse_args(argv))
+    command = arguments.pop("command")
+    try:
+        # A bad variable should stop the command now, not after a build of several minutes.
+        import_module("app.settings").Settings.read()
+        getattr(import_module(_MODULES[command]), command)(**arguments)
+        sys.stdout.flush()
+    except SegueError as error:
+        print(*map(plain, str(error).split("\n")), sep="\n", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Python flushes stdout once more at exit, and would complain of the same closed pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="segue",
+        description="Recommends in a domain where a user has no history, "
+        "from what they liked in another.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, declare in (
+        ("demo", "build the bundled demo and serve it", _listening),
+        ("build", "train, export and index a new bundle", _build),
+        ("serve", "answer HTTP requests from the current bundle", _serve),
+        ("recommend", "print recommendations in the terminal", _recommend),
+        ("evaluate", "measure quality on held-out data", _evaluate),
+    ):
+        declare(commands.add_parser(name, help=summary, description=summary))
+    return parser
+
+
+def _listening(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="beyond loopback, a key is needed (%(default)s)")
+    add("--port", type=_between(0, 65535), default=8000, help="0 takes a free one (%(default)s)")
+    add("--workers", type=_between(1, 256), default=1, help="processes (%(default)s)")
+
+
+def _build(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", type=Path, metavar="CONFIG", help="a segue.toml")
+    add("--out", type=Path, default=Path("models"), help="the models folder (%(default)s)")
+    add("--holdout", action="store_true", help="leave the evaluation rows out of training")
+
+
+def _serve(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("models", type=Path, metavar="MODELS", help="what `build` wrote")
+    _listening(parser)
+
+
+def _recommend(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    item = 'a title, or JSON such as {"domain": "movies", "id": "603"}; repeatable'
+    add("models", type=Path, metavar="MODELS", help="what `build` wrote")
+    add("--target", required=True, metavar="DOMAIN", help="the domain to recommend from")
+    add("--like", dest="likes", action="append", metavar="ITEM", help=item)
+    add("--dislike", dest="dislikes", action="append", metavar="ITEM", help="as --like")
+    add("--text", help="what is wanted, in words")
+    add("--user", dest="user_id", metavar="ID", help="add this user's stored history")
+    add("-k", type=int, help="how many items (10)")
+    add("--filter", metavar="JSON", help='such as {"year": {"gte": 1990}}')
+    add("--exclude", action="append", metavar="ID", help="leave this item out; repeatable")
+    add("--candidate", dest="candidates", action="append", metavar="ID", help="rank only these")
+    add("--diversity", type=float, help="0 to 1 (0)")
+    add("--max-per", metavar="JSON", help='such as {"creators": 1}')
+    add("--model", help="blend, or one signal's name (blend)")
+    add("--json", dest="as_json", action="store_true", help="print what POST /recommend answers")
+
+
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", type=Path, metavar="CONFIG", help="a segue.toml")
+    add("--source", metavar="DOMAIN", help="the domain whose history is known")
+    add("--target", metavar="DOMAIN", help="the domain to recommend from")
+    add("--protocol", choices=_PROTOCOLS, help="what is held out")
+    add("--part", choices=("test", "valid"), default="test", help="(%(default)s)")
+    add("--negatives", type=_between(1, 10**9), metavar="N", help="rank among N sampled items")
+    add("--paired-share", type=_share, metavar="F", help="keep this share of the paired users")
+    add("--interaction-share", type=_share, metavar="F", help="keep this share of interactions")
+    add("-k", type=_between(1, 500), default=10, help="the length of a list (%(default)s)")
+    add("--json", dest="as_json", action="store_true", help="print the results as JSON")
+    add("--report", type=Path, metavar="FILE", help="write an HTML report")
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least} to {most}")
+        return int(text)
+
+    return integer
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError("must be a number from 0 to 1")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
