@@ -17,7 +17,7 @@ import numpy as np
 from app.engine.arrays import Floats, Folder
 from app.engine.catalog import Catalog
 from app.engine.index import Index
-from app.engine.manifest import Channel, Target
+from app.engine.manifest import Target
 
 LENGTHS = (1, 5, 25)
 """The history lengths that have weights of their own. Others interpolate."""
@@ -32,11 +32,6 @@ def length_mix(count: int) -> Floats:
 def damping(count: int) -> float:
     """Evidence grows as the root of a history's length, until the history is simply averaged."""
     return math.sqrt(min(count, LENGTHS[-1])) / max(count, 1)
-
-
-def in_stored_order(channels: list[Channel]) -> list[Channel]:
-    order = ("vectors", "neighbors", "prior")
-    return sorted(channels, key=lambda channel: order.index(channel.kind))
 
 
 class Blend:

@@ -1,0 +1,93 @@
+"""Hides users from the signals, and turns their histories into questions with known answers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from app.engine.arrays import Ints, Mask
+from app.engine.blend import LENGTHS
+from app.engine.feedback import History, Verdict
+from app.engine.profile import Profile
+from training.data.dataset import Dataset, Domain
+
+_FOLDS = 5
+_HIDDEN_ITEMS = 0.03
+_MOST_USERS = 1_500
+"""For each pair of domains in each fold."""
+_ENOUGH_ANSWERS = 1_500
+_HELD_BACK_WITHIN_DOMAIN = 0.3
+
+Pair = tuple[str, str]
+"""A source and a target."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    profile: Profile
+    owned: Ints
+    """Target rows that the user is known to have, which no list would hold."""
+    answers: Ints
+    shortened: bool
+
+
+@dataclass(frozen=True)
+class Fold:
+    training: Dataset
+    cases: dict[Pair, list[Case]]
+
+
+def folds(data: Dataset, seed: int) -> Iterator[Fold]:
+    """Disjoint folds, until each pair of domains has enough answers or runs out of users."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(data.user_ids))
+    pairs = list(product(data.domains, repeat=2))
+    eligible = [order[_can_answer(data, source, target)[order]] for source, target in pairs]
+    fold_of = order.argsort() % _FOLDS
+    answers = np.zeros(len(pairs))
+    for number in range(_FOLDS):
+        hidden = np.zeros(len(order), bool)
+        cases: dict[Pair, list[Case]] = {}
+        for index, (source, target) in enumerate(pairs):
+            users = eligible[index][fold_of[eligible[index]] == number][:_MOST_USERS]
+            if len(users) and answers[index] < _ENOUGH_ANSWERS:
+                hidden[users] = True
+                made = [c for u in users for c in _cases(data, int(u), source, target, random)]
+                cases[source.name, target.name] = made
+                # Many answers from one user say less than as many from several.
+                answers[index] += sum(np.sqrt(len(case.answers)) for case in made) / 2
+        if cases:
+            new_items = random.random(data.size) < _HIDDEN_ITEMS
+            yield Fold(data.where(~hidden[data.users] & ~new_items[data.events.keys]), cases)
+
+
+def _can_answer(data: Dataset, source: Domain, target: Domain) -> Mask:
+    if source is target:
+        return np.asarray(data.likes[:, target.span].getnnz(axis=1) > 1)
+    return data.fans(source) & data.fans(target)
+
+
+def _cases(
+    data: Dataset, user: int, source: Domain, target: Domain, random: np.random.Generator
+) -> Iterator[Case]:
+    history = data.history(user)
+    history = history[random.permutation(len(history))]
+    liked = np.flatnonzero(target.holds(history.keys) & (history.verdicts == Verdict.LIKE))
+    known = source.holds(history.keys)
+    if source is target:  # The latest likes are the answers.
+        liked = liked[np.nan_to_num(history.times[liked], nan=-np.inf).argsort(kind="stable")]
+        liked = liked[-max(int(len(liked) * _HELD_BACK_WITHIN_DOMAIN), 1) :]
+        known[liked] = False
+    answers = history.keys[liked] - target.start
+    given = history[known]
+    owned = given.keys[target.holds(given.keys)] - target.start
+
+    def case(part: History, shortened: bool) -> Case:
+        return Case(Profile.of(part, data.half_life).active(), owned, answers, shortened)
+
+    yield case(given, shortened=False)
+    # Where all histories are long, the weights for a newcomer's few likes need examples too.
+    likes = given[given.verdicts == Verdict.LIKE]
+    if len(likes) > LENGTHS[-1]:
+        yield case(likes[: random.integers(1, LENGTHS[1] + 1)], shortened=True)

@@ -1,0 +1,104 @@
+"""Cross-fits the blend: signals never see the rows from which their weights are learned."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from app.engine.blend import LENGTHS
+from app.engine.manifest import BLEND, POPULAR, Quality, Weights
+from training.blend.folds import Pair, folds
+from training.blend.pools import Pool, pool
+from training.blend.tuning import tune
+from training.blend.weights import WeightFit, weighted
+from training.data.dataset import Dataset
+from training.signals.base import Channels, Context, Fit, Prior, Signal
+from training.signals.popular import OVERALL
+from training.work import progress
+
+BY_POPULARITY = {f"{POPULAR}.{OVERALL}": [1.0] * len(LENGTHS)}
+
+
+@dataclass(frozen=True)
+class Model:
+    signals: dict[str, Signal]
+    """With their chosen settings."""
+    fits: dict[str, Fit]
+    """On all the training rows."""
+    weights: dict[Pair, dict[str, Weights]]
+    """For the blend, and for each signal alone."""
+    quality: dict[Pair, Quality]
+
+
+def channels_of(fits: Mapping[str, Fit], target: str, source: str | None = None) -> Channels:
+    """Every signal's channels under their full names; with `source`, those that apply to it."""
+    return {
+        f"{signal}.{name}": channel
+        for signal, fit in fits.items()
+        for name, channel in fit.channels[target].items()
+        if not (source and isinstance(channel, Prior) and channel.source not in (None, source))
+    }
+
+
+def learn(data: Dataset, signals: list[Signal], context: Context, tuning_seconds: float) -> Model:
+    chosen = {signal.name: signal for signal in signals}
+    fixed = {s.name: s.fit(data, context) for s in signals if not s.reads_interactions}
+    tunable = [signal.name for signal in signals if signal.choices]
+    domains = {domain.name: domain for domain in data.domains}
+    pools: dict[Pair, list[Pool]] = defaultdict(list)
+    usable = [
+        f for f in folds(data, context.seed) if not any(s.missing(f.training) for s in signals)
+    ]
+    for fold in progress(usable, "Learning from hidden users") if usable else ():
+        ready = dict(fixed)
+        if fold is usable[0]:
+            for name in tunable:
+                trial = tune(chosen[name], fold, context, tuning_seconds / len(tunable))
+                chosen[name], ready[name] = trial.signal, trial.fit
+        fits = _fit(chosen, fold.training, context, ready)
+        for (source, target), cases in fold.cases.items():
+            channels = channels_of(fits, target, source)
+            pools[source, target].append(
+                pool(cases, channels, domains[target], data.size, context.seed)
+            )
+
+    fits = _fit(chosen, data, context, fixed)
+    weights, quality = {}, {}
+    for pair in progress([(s, t) for s in domains for t in domains], "Fitting the blend"):
+        source, target = pair
+        defaults = {name: c.default for name, c in channels_of(fits, target, source).items()}
+        joined = Pool.join(pools.pop(pair)) if pair in pools else None
+        weights[pair] = _weights(chosen, defaults, joined)
+        if joined:
+            quality[pair] = Quality(
+                users=int((~joined.shortened).sum()),
+                blend=joined.ndcg(weighted(joined, weights[pair][BLEND])),
+                popular=joined.ndcg(weighted(joined, BY_POPULARITY)),
+            )
+    return Model(chosen, fits, weights, quality)
+
+
+def _fit(
+    signals: Mapping[str, Signal], data: Dataset, context: Context, ready: Mapping[str, Fit]
+) -> dict[str, Fit]:
+    fits: dict[str, Fit] = {}
+    for name, signal in signals.items():
+        fits[name] = ready.get(name) or signal.fit(data, replace(context, earlier=dict(fits)))
+    return fits
+
+
+def _weights(
+    signals: Mapping[str, Signal], defaults: Mapping[str, float], cases: Pool | None
+) -> dict[str, Weights]:
+    def fitted(names: list[str], learned: bool, droppable: list[str]) -> Weights:
+        seen = {name: defaults[name] for name in names if cases and name in cases.features}
+        if cases and seen and learned:
+            return WeightFit(cases, seen).best(droppable)
+        return {name: [defaults[name]] * len(LENGTHS) for name in names if defaults[name]}
+
+    droppable = [name for name, signal in signals.items() if signal.can_be_dropped]
+    models = {BLEND: fitted(list(defaults), True, droppable), POPULAR: BY_POPULARITY}
+    for name, signal in signals.items():
+        if name != POPULAR:
+            own = [channel for channel in defaults if channel.startswith(f"{name}.")]
+            models[name] = fitted(own, signal.reads_interactions, [])
+    return models

@@ -1,0 +1,69 @@
+"""From a dataset to a published bundle."""
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from app.engine.bundle import Bundle
+from app.engine.manifest import POPULAR
+from app.errors import SegueError
+from app.settings import Settings
+from training.blend.learn import learn
+from training.bundle.publishing import publish
+from training.bundle.writing import write_bundle
+from training.config import Config
+from training.data.dataset import Dataset
+from training.signals import SIGNALS
+from training.signals.base import Context, Signal
+from training.work import CORES
+
+
+@dataclass(frozen=True)
+class Built:
+    bundle: Bundle
+    remarks: dict[str, list[str]]
+    """By signal."""
+
+
+def build(config: Config, data: Dataset, models: Path, keep_all: bool = False) -> Built:
+    """With `keep_all`, a signal that the blend does not use stays in the bundle, as if listed."""
+    signals, remarks = _signals(config, data)
+    if keep_all:
+        listed = config.model.model_copy(update={"signals": [s.name for s in signals]})
+        config = config.model_copy(update={"model": listed})
+    context = Context(config.model.seed, config.model.encoder, Settings().cache_dir)
+    try:
+        models.mkdir(parents=True, exist_ok=True)
+        with threadpool_limits(CORES):
+            model = learn(data, signals, context, config.model.tuning_seconds)
+            bundle = publish(
+                models, lambda path, version: write_bundle(path, version, config, data, model)
+            )
+    except OSError as error:
+        raise SegueError(f"{error.filename or models}: {error.strerror or error}.") from error
+    except sqlite3.Error as error:
+        raise SegueError(f"The cache in {context.cache} failed: {error}.") from error
+    for name, signal in model.signals.items():
+        settings = [f"{setting} {getattr(signal, setting):g}" for setting in signal.choices]
+        dropped = [] if name in bundle.manifest.signals else ["dropped: it did not help"]
+        remarks[name] = dropped or [*model.fits[name].remarks, *settings]
+    return Built(bundle, remarks)
+
+
+def _signals(config: Config, data: Dataset) -> tuple[list[Signal], dict[str, list[str]]]:
+    """The signals to fit, and why each of the others cannot be."""
+    listed = config.model.signals
+    usable: list[Signal] = []
+    remarks = {}
+    for name in SIGNALS:
+        if listed is None or name in listed or name == POPULAR:
+            signal = config.model.signal(name)
+            if (missing := signal.missing(data)) is None:
+                usable.append(signal)
+            elif listed:
+                raise SegueError(f"The signal {name} needs {missing}.")
+            else:
+                remarks[name] = [f"left out: it needs {missing}"]
+    return usable, remarks

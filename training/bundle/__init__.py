@@ -1,0 +1,1 @@
+"""Writes a learned model as a bundle."""

@@ -1,0 +1,90 @@
+"""Writes a bundle's files and its manifest."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from app.engine import catalog, manifest
+from app.engine.arrays import Folder
+from app.engine.blend import Blend
+from app.engine.bundle import checksum
+from app.engine.manifest import BLEND, POPULAR, Manifest, Target
+from app.engine.text import words
+from training.blend.learn import Model, channels_of
+from training.bundle.indexing import build_index
+from training.bundle.packing import pack
+from training.config import Config
+from training.data.dataset import Dataset, Domain
+from training.signals.base import Prior
+from training.signals.popular import OVERALL
+from training.work import progress
+
+
+def write_bundle(path: Path, version: str, config: Config, data: Dataset, model: Model) -> None:
+    folder = Folder(path)
+    for position, domain in enumerate(data.domains):
+        overall = model.fits[POPULAR].channels[domain.name][OVERALL]
+        assert isinstance(overall, Prior)
+        own = folder / "catalog" / position
+        catalog.Domain.save(own, domain.name, domain.items, domain.kinds, overall.values)
+    known = {word for item in data.items for word in words(item.title or "")}
+    known.update(*(fit.known_words for fit in model.fits.values()))
+    folder.save_json("known_words", sorted(known))
+    encoders = [fit.save_text(folder / "text") for fit in model.fits.values() if fit.save_text]
+
+    signals = _kept_signals(model, config.model.signals or ())
+    saved = catalog.Catalog(folder / "catalog", [domain.name for domain in data.domains])
+    targets = {}
+    for position, domain in enumerate(progress(data.domains, "Indexing")):
+        own = folder / "blend" / position
+        target = targets[domain.name] = _target(own, data, domain, model, signals)
+        target.scan_depth, target.scan_recall = build_index(
+            own, Blend(own, target, saved), saved, config.model.seed
+        )
+    files = sorted(file for file in path.rglob("*") if file.is_file())
+    described = Manifest(
+        version=version,
+        created=datetime.now(UTC),
+        domains=targets,
+        signals=signals,
+        settings={name: signal.model_dump() for name, signal in model.signals.items()},
+        encoder=encoders[0] if encoders else None,
+        events=config.meanings,
+        half_life=data.half_life,
+        checksums={file.relative_to(path).as_posix(): checksum(file) for file in files},
+    )
+    folder.new_file(manifest.FILE).write_text(described.model_dump_json(indent=1), "utf-8")
+
+
+def _kept_signals(model: Model, listed: Collection[str]) -> list[str]:
+    blended = {
+        channel.partition(".")[0] for models in model.weights.values() for channel in models[BLEND]
+    }
+    return [
+        name
+        for name, signal in model.signals.items()
+        if name in blended or name in listed or not signal.can_be_dropped
+    ]
+
+
+def _target(
+    folder: Folder, data: Dataset, domain: Domain, model: Model, signals: list[str]
+) -> Target:
+    sources = [source.name for source in data.domains]
+    weights = {
+        name: {source: model.weights[source, domain.name][name] for source in sources}
+        for name in (BLEND, *signals)
+    }
+    used = {name for by_source in weights.values() for one in by_source.values() for name in one}
+    channels = {n: c for n, c in channels_of(model.fits, domain.name).items() if n in used}
+    return Target(
+        items=len(domain),
+        interactions=int(np.count_nonzero(domain.holds(data.events.keys))),
+        channels=pack(folder, channels, data.size, len(domain)),
+        weights=weights,
+        quality={s: q for (s, t), q in model.quality.items() if t == domain.name},
+        scan_depth=None,
+        scan_recall=1.0,
+    )

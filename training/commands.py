@@ -1,0 +1,46 @@
+"""`segue build`, `segue evaluate` and `segue demo`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from app.errors import SegueError
+from app.settings import Settings
+from training import build as building
+from training.config import load_config
+from training.data.tables import Tables
+from training.demo.files import EXAMPLE, write_demo
+from training.evaluation.splits import split
+from training.summary import summary
+
+
+def build(config: Path, out: Path, holdout: bool = False) -> None:
+    started = time.monotonic()
+    tables = Tables.read(load_config(config))
+    events = split(tables).training if holdout else tables.events
+    built = building.build(tables.config, tables.dataset(events), out)
+    print("\n".join(summary(tables.notes, built)))
+    version = built.bundle.manifest.version
+    print(f"Built {version} in {time.monotonic() - started:.0f} s. It is current in {out}.")
+
+
+def evaluate(config: Path, as_json: bool, report: Path | None, **plan: Any) -> None:
+    from training.evaluation.report import as_html
+    from training.evaluation.run import Evaluation, Plan
+    from training.evaluation.terminal import as_text
+
+    if report and not report.parent.is_dir():
+        raise SegueError(f"{report.parent} is no folder.")
+    results = Evaluation(Tables.read(load_config(config)), Plan(**plan)).run()
+    print(results.model_dump_json(indent=2) if as_json else "\n".join(as_text(results)))
+    if report:
+        report.write_text(as_html(results), encoding="utf-8")
+
+
+def demo(host: str, port: int, workers: int) -> None:
+    from app.commands.serve import serve
+
+    folder = write_demo(Settings().state_dir)
+    if not (folder / "models" / "current").exists():
+        build(folder / "segue.toml", folder / "models")
+    serve(folder / "models", host, port, workers, EXAMPLE)

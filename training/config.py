@@ -1,0 +1,145 @@
+"""`segue.toml`."""
+
+import tomllib
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from app.engine.feedback import STANDARD_MEANINGS, Meaning
+from app.engine.items import Kind
+from app.errors import SegueError, unknown
+from app.schema import Strict, describe
+from training.encoders.fetch import DEFAULT_ENCODER
+from training.signals import SIGNALS
+from training.signals.base import Signal
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "") / path.expanduser()
+
+
+def _beside_config_if_there(name: str, info: ValidationInfo) -> str:
+    folder = _beside_config(Path(name), info)
+    return str(folder) if folder.is_dir() else name
+
+
+File = Annotated[Path, AfterValidator(_beside_config)]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class TableConfig(Strict):
+    columns: dict[str, str] = {}
+    encoding: str | None = None
+
+
+class AttributesConfig(TableConfig):
+    features: list[str] | None = None
+    types: dict[str, Kind] = {}
+
+
+class DomainConfig(AttributesConfig):
+    items: File | None = None
+
+
+class UsersConfig(AttributesConfig):
+    path: File
+    segment_by: Names = []
+
+
+class InteractionsConfig(TableConfig):
+    path: File
+    domain: str | None = None
+    rating_scale: tuple[float, float] | None = None
+    user_space: str | None = None
+
+    @model_validator(mode="after")
+    def _scale_rises(self) -> Self:
+        if self.rating_scale and self.rating_scale[0] >= self.rating_scale[1]:
+            raise ValueError("rating_scale is [lowest, highest]")
+        return self
+
+
+class ModelConfig(Strict):
+    """Any further key is a signal's name, and holds that signal's settings."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Any]
+
+    signals: list[str] | None = None
+    encoder: Annotated[str, AfterValidator(_beside_config_if_there)] = DEFAULT_ENCODER
+    seed: int = Field(0, ge=0, lt=2**31)
+    tuning_seconds: float = Field(60, ge=0)
+
+    @model_validator(mode="after")
+    def _names_signals(self) -> Self:
+        for name in self.signals or []:
+            if name not in SIGNALS:
+                raise ValueError(unknown("signal", name, SIGNALS))
+        for name in self.__pydantic_extra__:
+            if name not in SIGNALS:
+                raise ValueError(unknown("field", name, [*type(self).model_fields, *SIGNALS]))
+            try:
+                self.signal(name)
+            except ValidationError as error:
+                raise ValueError(f"{name}: {describe(error, SIGNALS[name])}") from None
+        return self
+
+    def signal(self, name: str) -> Signal:
+        return SIGNALS[name].model_validate(self.__pydantic_extra__.get(name, {}))
+
+
+class EvaluationConfig(Strict):
+    cold_users: File | None = None
+    valid: File | None = None
+    test: File | None = None
+    split_at: datetime | date | None = None
+
+    @model_validator(mode="after")
+    def _one_split(self) -> Self:
+        if sum(map(bool, (self.cold_users, self.valid or self.test, self.split_at))) > 1:
+            raise ValueError("Give only one of cold_users, valid and test, or split_at")
+        return self
+
+
+class Config(Strict):
+    domains: dict[str, DomainConfig] = Field(min_length=1, max_length=16)
+    interactions: list[InteractionsConfig] = []
+    events: dict[str, Meaning] = {}
+    users: UsersConfig | None = None
+    model: ModelConfig = ModelConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
+
+    @model_validator(mode="after")
+    def _names_domains(self) -> Self:
+        for table in self.interactions:
+            if table.domain is not None and table.domain not in self.domains:
+                raise ValueError(f"interactions: {unknown('domain', table.domain, self.domains)}")
+        return self
+
+    @property
+    def meanings(self) -> dict[str, Meaning]:
+        return STANDARD_MEANINGS | self.events
+
+
+def load_config(path: Path) -> Config:
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Config.model_validate(fields, context=path.parent)
+    except OSError as error:
+        raise SegueError(f"{path}: {error.strerror}.") from error
+    except ValidationError as error:
+        raise SegueError(f"{path}: {describe(error, Config)}") from error
+    except UnicodeError as error:
+        raise SegueError(f"{path}: a TOML file must be saved as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise SegueError(f"{path}: {error}.") from error

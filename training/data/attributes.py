@@ -1,0 +1,69 @@
+"""The typed columns of a table of items or users."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+import polars as pl
+
+from app.engine.items import Kind, Value
+from app.errors import SegueError, shown, unknown
+from app.tables import values
+from app.tables.reader import LINE, Table, column_name
+from training.data.notes import Notes
+
+_CODE_NAME = re.compile(r"(^|_)(id|isbn\d*|asin|ean|upc|sku|zip|postcode|code)$")
+_PROSE_LENGTH = 80
+
+
+def one_row_each(table: Table, key: str, notes: Notes) -> Table:
+    """Without rows that lack `key` or repeat another. Two different rows for one key are refused."""
+    frame = notes.skip(table.frame, pl.col(key).is_null(), f"no {key}")
+    frame = notes.skip(frame, ~pl.struct(table.columns).is_first_distinct(), "repeats of a row")
+    clashes = frame.filter(pl.col(key).is_duplicated())
+    if len(clashes):
+        value = clashes[key][0]
+        first, second, *_ = clashes.filter(pl.col(key) == value)[LINE]
+        raise SegueError(
+            f"{table.name}, row {second}: {key} {shown(value)} is also on row {first}, "
+            "with other values."
+        )
+    if frame.is_empty():
+        raise SegueError(f"{table.name}: no row has a value for {key}.")
+    return Table(table.name, frame, table.encoding)
+
+
+def read_attributes(
+    table: Table, skipped: Collection[str], standard: Mapping[str, Kind], types: Mapping[str, Kind]
+) -> tuple[dict[str, Kind], list[dict[str, Value]]]:
+    """Each column's kind, and each row's values."""
+    names = [name for name in table.columns if name not in skipped]
+    stated = {column_name(name): kind for name, kind in types.items()}
+    if stray := next((name for name in stated if name not in names), None):
+        raise SegueError(f"{table.name}: types: {unknown('column', stray, names)}")
+    kinds = {name: stated.get(name) or standard.get(name) or _kind(table, name) for name in names}
+    columns = {name: _values(table, name, kind) for name, kind in kinds.items()}
+    rows = [
+        {name: cells[row] for name, cells in columns.items()} for row in range(len(table.frame))
+    ]
+    return kinds, [{k: v for k, v in row.items() if v is not None and v != []} for row in rows]
+
+
+def _kind(table: Table, name: str) -> Kind:
+    cells = table.frame[name].drop_nulls()
+    if cells.str.contains("|", literal=True).any():
+        return "list"
+    if not _CODE_NAME.search(name) and values.is_numeric(table, name):
+        return "number"
+    prose = 2 * (cells.str.len_chars() > _PROSE_LENGTH).sum() > len(cells)
+    return "text" if prose else "category"
+
+
+def _values(table: Table, name: str, kind: Kind) -> Sequence[Value | None]:
+    if kind == "number":
+        return (values.years if name == "year" else values.numbers)(table, name).to_list()
+    if kind == "date":
+        return values.times(table, name).to_list()
+    cells: list[str | None] = table.frame[name].to_list()
+    if kind != "list":
+        return cells
+    return [[part for p in (cell or "").split("|") if (part := p.strip())] for cell in cells]

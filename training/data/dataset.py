@@ -1,0 +1,103 @@
+"""Items and histories by number: what signals are fitted to."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_matrix
+
+from app.engine.arrays import Floats, Ints, Mask
+from app.engine.feedback import History, Verdict
+from app.engine.items import Item, Kind
+
+_DAY = 86_400.0
+
+
+@dataclass(frozen=True)
+class Domain:
+    name: str
+    start: int
+    items: list[Item]
+    kinds: dict[str, Kind]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def span(self) -> slice:
+        """Its items' keys."""
+        return slice(self.start, self.start + len(self.items))
+
+    def holds(self, keys: Ints) -> Mask:
+        return (keys >= self.span.start) & (keys < self.span.stop)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One settled event for each user and item, sorted by user."""
+
+    domains: list[Domain]
+    user_ids: list[str]
+    users: Ints
+    events: History
+
+    @classmethod
+    def of(cls, domains: list[Domain], events: pl.DataFrame) -> "Dataset":
+        """Events for items that the domains do not hold are left out."""
+        items = pl.DataFrame(
+            {
+                "domain": [domain.name for domain in domains for _ in domain.items],
+                "item": [item.id for domain in domains for item in domain.items],
+            }
+        ).with_row_index("key")
+        events = events.join(items, on=["domain", "item"], maintain_order="left")
+        users = events["user"].rank("dense").to_numpy().astype(np.int64) - 1
+        columns = ("key", "verdict", "weight", "rating", "time")
+        history = History(*(events[name].to_numpy() for name in columns))
+        pairs, settled = history.settle(users * len(items) + history.keys)
+        settled = replace(settled, keys=settled.keys.astype(np.int32))
+        return cls(domains, events["user"].unique().sort().to_list(), pairs // len(items), settled)
+
+    @property
+    def size(self) -> int:
+        return self.domains[-1].span.stop
+
+    @property
+    def items(self) -> list[Item]:
+        return [item for domain in self.domains for item in domain.items]
+
+    def where(self, kept: Mask) -> "Dataset":
+        return replace(self, users=self.users[kept], events=self.events[kept])
+
+    def history(self, user: int) -> History:
+        first, last = self.users.searchsorted([user, user + 1])
+        return self.events[first:last]
+
+    @cached_property
+    def likes(self) -> csr_matrix:
+        """(users, keys), with each like's weight."""
+        return self.matrix(self.events.weights * (self.events.verdicts == Verdict.LIKE))
+
+    @cached_property
+    def contacts(self) -> csr_matrix:
+        """(users, keys). Even a dislike says what kind of thing a user picks."""
+        return self.matrix((self.events.verdicts != Verdict.SHOWN).astype(np.float32))
+
+    def matrix(self, values: Floats) -> csr_matrix:
+        """(users, keys), from one value for each event."""
+        used = values != 0
+        cells = (self.users[used], self.events.keys[used])
+        return csr_matrix((values[used], cells), (len(self.user_ids), self.size), np.float32)
+
+    def fans(self, domain: Domain) -> Mask:
+        """The users who like something in the domain."""
+        return np.asarray(self.likes[:, domain.span].getnnz(axis=1) > 0)
+
+    @cached_property
+    def half_life(self) -> float:
+        """The time over which an event fades: the span of a typical user's dated history."""
+        frame = pl.DataFrame({"user": self.users, "time": self.events.times}).drop_nans()
+        spans = frame.group_by("user").agg(pl.col("time").max() - pl.col("time").min())["time"]
+        spans = spans.filter(spans > _DAY)
+        return float(np.median(spans.to_numpy())) if len(spans) else 365 * _DAY

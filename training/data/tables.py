@@ -1,0 +1,48 @@
+"""Everything that a config's files hold, under outside ids."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from app.engine.items import Item
+from app.errors import SegueError
+from training.config import Config
+from training.data.dataset import Dataset, Domain
+from training.data.events import SCHEMA, read_events
+from training.data.items import ItemTable, read_items
+from training.data.notes import Notes
+
+
+@dataclass(frozen=True)
+class Tables:
+    config: Config
+    catalogs: dict[str, ItemTable]
+    """Only the domains that have an items file."""
+    events: pl.DataFrame
+    notes: list[Notes]
+
+    @classmethod
+    def read(cls, config: Config) -> "Tables":
+        catalogs, frames, notes = {}, [pl.DataFrame(schema=SCHEMA)], []
+        for name, domain in config.domains.items():
+            if domain.items:
+                catalogs[name], account = read_items(domain.items, domain)
+                notes.append(account)
+        for source in config.interactions:
+            events, account = read_events(source, config, catalogs)
+            frames.append(events)
+            notes.append(account)
+        return cls(config, catalogs, pl.concat(frames), notes)
+
+    def dataset(self, events: pl.DataFrame) -> Dataset:
+        """Number the items and users. Rows that `events` leaves out leave no trace."""
+        domains: list[Domain] = []
+        for name in self.config.domains:
+            if (table := self.catalogs.get(name)) is None:
+                ids = events.filter(pl.col("domain") == name)["item"].unique().sort()
+                if ids.is_empty():
+                    raise SegueError(f"Domain {name} has neither an items file nor interactions.")
+                table = ItemTable([Item(item_id) for item_id in ids], {})
+            start = domains[-1].span.stop if domains else 0
+            domains.append(Domain(name, start, table.items, table.kinds))
+        return Dataset.of(domains, events)

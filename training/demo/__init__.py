@@ -1,0 +1,1 @@
+"""The demo: well-known works with model-written descriptions, and synthetic users."""

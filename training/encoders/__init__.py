@@ -1,0 +1,1 @@
+"""Gets a sentence encoder ready, and runs it over a catalog."""

@@ -1,0 +1,105 @@
+"""An encoder's ONNX graph and tokenizer, exported and quantized once and then cached."""
+
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+import onnx
+import orjson
+from onnxruntime.quantization import QuantType, quantize_dynamic
+
+from app.engine.bundle import checksum
+from app.engine.encoder import TOKENS, Encoder, Pooling
+from app.errors import SegueError, shown
+from training.encoders.fetch import GRAPHS, fetch
+
+
+@dataclass(frozen=True)
+class EncoderFiles:
+    name: str
+    graph: Path
+    tokenizer: Path
+    pooling: Pooling
+    quantized: bool = False
+
+    @classmethod
+    def find(cls, name: str, cache: Path) -> "EncoderFiles":
+        folder = fetch(name)
+        tokenizer = folder / "tokenizer.json"
+        if not tokenizer.exists():
+            raise SegueError(f"The encoder {shown(name)} has no tokenizer.json.")
+        graph = next((folder / path for path in GRAPHS if (folder / path).exists()), None)
+        pooling = folder / "1_Pooling/config.json"
+        first = pooling.exists() and orjson.loads(pooling.read_bytes()).get(
+            "pooling_mode_cls_token"
+        )
+        graph = graph or _exported(name, folder, cache)
+        # A bundle is shared, so it names a folder without its path.
+        name = folder.name if Path(name).is_dir() else name
+        return cls(name, graph, tokenizer, "cls" if first else "mean")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that changes a vector."""
+        return f"{checksum(self.graph)} {checksum(self.tokenizer)} {self.pooling} {TOKENS}"
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        try:
+            return Encoder(self.graph, self.tokenizer, self.pooling)
+        except Exception as error:  # Neither library has a narrower base class.
+            raise SegueError(f"The encoder {shown(self.name)} does not load: {error}") from error
+
+    def int8(self, cache: Path) -> "EncoderFiles":
+        def quantize(out: Path) -> None:
+            model = onnx.load(self.graph)
+            del model.graph.value_info[:]  # The quantizer transposes weights and trips over these.
+            logging.disable(logging.WARNING)  # It gives advice on the root logger.
+            try:
+                # Seven-bit weights cannot saturate on a CPU without VNNI.
+                quantize_dynamic(
+                    model, out, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True
+                )
+            finally:
+                logging.disable(logging.NOTSET)
+
+        graph = _cached(cache / f"{checksum(self.graph)}.int8.onnx", quantize)
+        return replace(self, graph=graph, quantized=True)
+
+
+def _exported(name: str, folder: Path, cache: Path) -> Path:
+    weights = folder / "model.safetensors"
+    if not weights.exists():
+        raise SegueError(f"The encoder {shown(name)} has neither model.onnx nor model.safetensors.")
+
+    def export(out: Path) -> None:
+        if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
+            raise SegueError(
+                f'The encoder {shown(name)} must be exported, which needs: pip install ".[neural]"'
+            )
+        print(f"Exporting {name} to ONNX", file=sys.stderr)
+        command = [sys.executable, "-P", "-m", "training.encoders.export", str(folder), str(out)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            cause = "\n".join(done.stderr.strip().splitlines()[-5:])
+            raise SegueError(f"The encoder {shown(name)} could not be exported:\n{cause}")
+
+    return _cached(cache / f"{checksum(weights)}.onnx", export)
+
+
+def _cached(path: Path, make: Callable[[Path], None]) -> Path:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}.onnx")
+        try:
+            make(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return path

@@ -1,0 +1,78 @@
+"""Text vectors for a catalog. They are cached by content, so only new texts are encoded."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from app.engine.arrays import Floats, unit
+from training.encoders.files import EncoderFiles
+from training.work import in_parallel, progress
+
+_SAVED_EVERY = 200
+_PROBE_TEXTS = 96
+_RANKING_HOLDS = 0.97
+
+
+@dataclass(frozen=True)
+class TextVectors:
+    files: EncoderFiles
+    vectors: Floats
+    encoded: int
+    """How many texts were not in the cache."""
+
+
+def encode_catalog(
+    name: str, texts: Sequence[str], cache: Path, quantize: bool | None
+) -> TextVectors:
+    """Without a word on `quantize`, use int8 if it orders a sample of the texts as floats do."""
+    exact = EncoderFiles.find(name, cache / "encoders")
+    if quantize is False:
+        return _encode(exact, texts, cache, "Encoding texts")
+    small = exact.int8(cache / "encoders")
+    if quantize is None:
+        # Picked by hash, the sample and its cached vectors outlast changes to the catalog.
+        sample = sorted({*texts}, key=lambda text: (zlib.crc32(text.encode()), text))[:_PROBE_TEXTS]
+        both = (_encode(files, sample, cache, "Checking int8").vectors for files in (exact, small))
+        quantize = _agreement(*both) >= _RANKING_HOLDS
+    return _encode(small if quantize else exact, texts, cache, "Encoding texts")
+
+
+def _agreement(first: Floats, second: Floats) -> float:
+    """The correlation of the similarities between different texts, under two encoders."""
+    pairs = np.triu_indices(len(first), 1)
+    centered = (unit(vectors - vectors.mean(axis=0)) for vectors in (first, second))
+    a, b = (unit((vectors @ vectors.T)[pairs]) for vectors in centered)
+    return float(a @ b)
+
+
+def _encode(files: EncoderFiles, texts: Sequence[str], cache: Path, title: str) -> TextVectors:
+    digests = {
+        text: hashlib.blake2b(f"{files.fingerprint} {text}".encode(), digest_size=16).digest()
+        for text in texts
+    }
+    cache.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(cache / "vectors-1.sqlite", timeout=60)) as db:
+        db.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
+        found = {
+            text: row[0]
+            for text, digest in digests.items()
+            for row in db.execute("SELECT vector FROM vectors WHERE digest = ?", (digest,))
+        }
+        new = [text for text in digests if text not in found]
+        if new:
+            vectors = progress(in_parallel(files.encoder.encode, new), title, len(new))
+            made = ((t, v.astype("<f2").tobytes()) for t, v in zip(new, vectors, strict=True))
+            while batch := dict(islice(made, _SAVED_EVERY)):
+                with db:
+                    rows = [(digests[text], vector) for text, vector in batch.items()]
+                    db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+                found |= batch
+    stacked = np.frombuffer(b"".join(found[text] for text in texts), "<f2")
+    return TextVectors(files, stacked.reshape(len(texts), -1).astype(np.float32), len(new))

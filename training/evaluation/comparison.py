@@ -1,0 +1,95 @@
+"""Compares models' lists for one task."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from app.engine.arrays import Floats
+from app.engine.feedback import Verdict
+from app.engine.manifest import BLEND, POPULAR
+from training.data.dataset import Dataset
+from training.evaluation.lists import Lists
+from training.evaluation.metrics import estimate, rating_errors
+from training.evaluation.questions import Task
+from training.evaluation.results import Example, Group, ModelResult, TaskResult
+
+_LENGTHS = {"0": 0, "1": 1, "2": 2, "3-5": 5, "6-20": 20, "21+": np.inf}
+_EXAMPLES = 5
+_ITEMS_NAMED = 10
+# An item's mean rating is taken as if this many average ratings were among its own.
+_PRIOR_RATINGS = 5
+
+
+def compare(task: Task, found: Mapping[str, Lists], data: Dataset) -> TaskResult:
+    users = [question.user for question in task.questions]
+    ndcg = {name: lists.metrics["ndcg"] for name, lists in found.items()}
+    best = max((name for name in found if name != BLEND), key=lambda name: ndcg[name].mean())
+    fans = data.likes[:, task.target.span].getnnz(axis=0)
+    surprise = -np.log2((fans + 1) / (data.fans(task.target).sum() + 1))
+    models = {}
+    for name, lists in found.items():
+        listed = [row for rows in lists.rows for row in rows]
+        models[name] = ModelResult(
+            **{metric: estimate(values, users) for metric, values in lists.metrics.items()},
+            distinct_items=len({*listed}),
+            coverage=len({*listed}) / len(task.target),
+            novelty=surprise[listed].mean() if listed else 0,
+            over_popular=estimate(ndcg[name] - ndcg[POPULAR], users),
+            over_best_signal=estimate(ndcg[name] - ndcg[best], users),
+        )
+    return TaskResult(
+        source=task.source,
+        target=task.target.name,
+        users=len({*users}),
+        questions=len(users),
+        best_signal=best,
+        models=models,
+        by_history_length=list(_by_length(task, ndcg)),
+        rating_errors=_rating_errors(task, data),
+        examples=list(_examples(task, found[BLEND], data)),
+    )
+
+
+def _by_length(task: Task, ndcg: Mapping[str, Floats]) -> Iterator[Group]:
+    lengths = [(q.history.verdicts == Verdict.LIKE).sum() for q in task.questions]
+    group_of = np.searchsorted(list(_LENGTHS.values()), lengths)
+    for group, name in enumerate(_LENGTHS):
+        members = np.flatnonzero(group_of == group)
+        if users := [task.questions[member].user for member in members]:
+            by_model = {model: estimate(values[members], users) for model, values in ndcg.items()}
+            yield Group(name=name, users=len({*users}), ndcg=by_model)
+
+
+def _rating_errors(task: Task, data: Dataset) -> dict[str, dict[str, float]]:
+    """The baselines that a predicted rating has to beat, on the hidden ratings."""
+    target = task.target
+    rated = data.events[target.holds(data.events.keys) & ~np.isnan(data.events.ratings)]
+    questions = {question.user: question for question in task.questions}.values()
+    actual = np.array([rating for question in questions for rating in question.ratings.values()])
+    if not len(rated) or not len(actual):
+        return {}
+    mean, rows = rated.ratings.mean(dtype=float), rated.keys - target.start
+    totals = np.bincount(rows, rated.ratings, len(target)) + _PRIOR_RATINGS * mean
+    means = totals / (np.bincount(rows, minlength=len(target)) + _PRIOR_RATINGS)
+    item_mean = {item.id: value for item, value in zip(target.items, means, strict=True)}
+    predicted: dict[str, list[float]] = {"item_mean": [], "user_mean": []}
+    for question in questions:
+        own = question.history.ratings[~np.isnan(question.history.ratings)]
+        predicted["item_mean"] += [item_mean.get(item, mean) for item in question.ratings]
+        predicted["user_mean"] += [own.mean() if len(own) else mean] * len(question.ratings)
+    return {name: rating_errors(np.array(values), actual) for name, values in predicted.items()}
+
+
+def _examples(task: Task, lists: Lists, data: Dataset) -> Iterator[Example]:
+    """Evenly spaced, so that they are no better than the rest."""
+    names = [item.title or item.id for item in data.items]
+    name_of = {item.id: item.title or item.id for item in task.target.items}
+    for number in np.unique(np.linspace(0, len(task.questions) - 1, _EXAMPLES, dtype=int)):
+        question = task.questions[number]
+        liked = question.history.keys[question.history.verdicts == Verdict.LIKE]
+        answers = sorted(name_of.get(item, item) for item in question.answers)
+        yield Example(
+            likes=[names[key] for key in liked[:_ITEMS_NAMED]],
+            answers=answers[:_ITEMS_NAMED],
+            recommended=[names[task.target.start + row] for row in lists.rows[number]],
+        )

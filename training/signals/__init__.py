@@ -1,0 +1,12 @@
+"""The signals, in the order in which they are fitted."""
+
+from training.signals.base import Signal
+from training.signals.bridge import Bridge
+from training.signals.content import Content
+from training.signals.factors import Factors
+from training.signals.graph import Graph
+from training.signals.popular import Popular
+
+SIGNALS: dict[str, type[Signal]] = {
+    signal.name: signal for signal in (Popular, Content, Factors, Graph, Bridge)
+}

@@ -1,0 +1,89 @@
+"""What a signal is: settings, and a way to turn a dataset into channels."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from scipy.sparse import csr_matrix
+
+from app.engine.arrays import Floats, Folder
+from app.engine.manifest import EncoderInfo
+from app.schema import Strict
+from training.data.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A score for each row of the target, whatever the user likes."""
+
+    values: Floats
+    default: float = 0.0
+    """Its weight where no held-out users say otherwise."""
+    source: str | None = None
+    """The only source domain that it is for."""
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A like adds `likes[key] . items[row]`."""
+
+    likes: Floats
+    items: Floats
+    default: float = 0.0
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """A like adds `strengths[key, row]`, which is above zero for only a few rows."""
+
+    strengths: csr_matrix
+    default: float = 0.0
+
+
+Channel = Prior | Vectors | Neighbors
+Channels = dict[str, Channel]
+
+
+@dataclass(frozen=True)
+class Fit:
+    channels: dict[str, Channels]
+    """By target domain."""
+    embedding: Floats | None = None
+    """(keys, dimensions), of length one or zero, for later signals to build on."""
+    save_text: Callable[[Folder], EncoderInfo] | None = None
+    """Writes what text queries need."""
+    known_words: Sequence[str] = ()
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Context:
+    seed: int
+    encoder: str
+    cache: Path
+    earlier: Mapping[str, Fit] = field(default_factory=dict)
+
+
+class Signal(Strict):
+    """Its fields are its settings, from `[model.<name>]`."""
+
+    name: ClassVar[str]
+    reads_interactions: ClassVar[bool] = True
+    """If so, it is fitted anew for each fold of hidden users."""
+    can_be_dropped: ClassVar[bool] = True
+    choices: ClassVar[Mapping[str, Sequence[float]]] = {}
+    """Values, in order, that `build` may try for each setting that the config leaves alone."""
+
+    def missing(self, data: Dataset) -> str | None:
+        """What the data lacks for this signal, if anything."""
+        several = (data.likes.getnnz(axis=1) > 1).sum() > 1
+        return None if several else "users who like more than one item"
+
+    def seconds(self, data: Dataset) -> float:
+        """Roughly how long a fit takes. A clock would make the result depend on the machine."""
+        return 0.0
+
+    @abstractmethod
+    def fit(self, data: Dataset, context: Context) -> Fit: ...

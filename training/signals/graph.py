@@ -1,0 +1,89 @@
+"""`graph`: where a walk over users and items leads from a like."""
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_matrix, hstack, identity, vstack
+from sklearn.utils.extmath import randomized_svd
+
+from app.engine.arrays import Floats, unit
+from training.data.dataset import Dataset, Domain
+from training.signals.base import Channels, Context, Fit, Neighbors, Signal, Vectors
+from training.signals.matrices import above_cut, averaging, scaled, sums, top_products
+
+_FAN_OUT = 48
+# Added to degrees. Without it, the leading eigenvectors each describe one tiny clique.
+_DEGREE_PRIOR = 10
+
+
+class Graph(Signal):
+    """Three ranges of one diffusion.
+
+    `shared`: one step, through users who know both domains. `walk`: a few steps. `regions`: the
+    leading eigenvectors, which are what remains after many.
+    """
+
+    name = "graph"
+    choices = {"steps": (1, 2, 3)}
+
+    steps: int = Field(2, ge=1, le=10)
+    """Item-to-item steps, each through one user."""
+    neighbors: int = Field(128, ge=4)
+    dimensions: int = Field(48, ge=1)
+
+    def seconds(self, data: Dataset) -> float:
+        first = np.square(data.likes.getnnz(axis=1), dtype=np.float64).sum()
+        later = (self.steps - 1) * data.size * len(data.domains) * _FAN_OUT**2
+        return float((3 * first + later) / 2e8)
+
+    def fit(self, data: Dataset, context: Context) -> Fit:
+        regions = self._regions(data, context.seed)
+        walks = self._walks(data)
+        channels: dict[str, Channels] = {
+            target.name: {
+                "shared": Neighbors(self._shared(data, target)),
+                "walk": Neighbors(walks[target.name]),
+                "regions": Vectors(regions, regions[target.span]),
+            }
+            for target in data.domains
+        }
+        return Fit(channels, regions)
+
+    def _walks(self, data: Dataset) -> dict[str, csr_matrix]:
+        """Every step keeps the likeliest items of each domain, so the work is linear in items."""
+        to_users, to_items = averaging(data.likes.T.tocsr()), averaging(data.likes)
+        step = [top_products(to_users, to_items[:, d.span], _FAN_OUT) for d in data.domains]
+        # A like with many users says more than a rare one, whose few neighbors are chance.
+        start = scaled(identity(data.size, format="csr"), np.sqrt(sums(data.likes, 0)))
+        here = visited = start
+        for _ in range(self.steps - 1):
+            here = hstack([top_products(here, part, _FAN_OUT) for part in step], "csr")
+            visited = visited + here
+        tables = {}
+        for target, part in zip(data.domains, step, strict=True):
+            ranked = top_products(visited, part, self.neighbors + 2)
+            table, _ = above_cut(ranked, self.neighbors, target.start)
+            if table.nnz:  # A score is a logit, and these are probabilities.
+                table.data = np.log1p(table.data / (4 * np.median(table.data)))
+            tables[target.name] = table
+        return tables
+
+    def _shared(self, data: Dataset, target: Domain) -> csr_matrix:
+        """Squared cosines between two items' users, among the users who could have had both."""
+        count, parts = self.neighbors // 4, []
+        for source in data.domains:
+            likes = data.likes[data.fans(source) & data.fans(target)].sign()
+            likes = scaled(likes, columns=(sums(likes, 0) + 1) ** -0.5)
+            parts.append(top_products(likes[:, source.span].T, likes[:, target.span], count + 2))
+        table, _ = above_cut(vstack(parts, "csr"), count, target.start)
+        return table.power(2)
+
+    def _regions(self, data: Dataset, seed: int) -> Floats:
+        contacts = data.contacts
+        users, items = ((sums(contacts, axis) + _DEGREE_PRIOR) ** -0.5 for axis in (1, 0))
+        count = min(self.dimensions + 1, *contacts.shape)
+        _, values, axes = randomized_svd(
+            scaled(contacts, users, items), count, n_iter=6, random_state=seed
+        )
+        regions = unit(axes[1:].T * values[1:] ** 2)  # The first axis is mere popularity.
+        regions[contacts.getnnz(axis=0) == 0] = 0
+        return regions

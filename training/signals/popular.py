@@ -1,0 +1,67 @@
+"""`popular`: what people like, whoever asks."""
+
+import numpy as np
+
+from app.engine.arrays import Floats
+from app.engine.feedback import Verdict
+from app.engine.manifest import POPULAR
+from training.data.dataset import Dataset, Domain
+from training.signals.base import Channels, Context, Fit, Prior, Signal
+from training.signals.matrices import averaging, sums
+
+OVERALL = "overall"
+"""The channel that ranks a list when nothing is known of the user."""
+
+
+class Popular(Signal):
+    name = POPULAR
+    can_be_dropped = False
+
+    def missing(self, data: Dataset) -> None:
+        return None
+
+    def fit(self, data: Dataset, context: Context) -> Fit:
+        return Fit({target.name: _priors(data, target) for target in data.domains})
+
+
+def _priors(data: Dataset, target: Domain) -> Channels:
+    likes = data.likes[:, target.span]
+    counts = np.log1p(sums(likes, 0))
+    listed = _listed(target)
+    # Counts break the ties of a `popularity` column.
+    priors: Channels = {OVERALL: Prior(counts if listed is None else listed + counts / 1000, 0.4)}
+    if not likes.nnz:
+        return priors
+    if listed is not None:
+        priors["likes"] = Prior(counts)
+    priors["new"] = Prior((data.contacts[:, target.span].getnnz(axis=0) == 0).astype(np.float32))
+    if (recent := _recent(data, target)) is not None:
+        priors["recent"] = Prior(recent)
+    # People who come from another domain are a crowd of their own, and in it a user with a long
+    # history should not count for a hundred others.
+    votes = averaging(likes, 0.75)
+    for source in data.domains:
+        crowd = sums(votes[data.fans(source)], 0)
+        priors[f"from_{source.name}"] = Prior(np.log1p(5 * crowd), source=source.name)
+    return priors
+
+
+def _listed(target: Domain) -> Floats | None:
+    """The `popularity` column, on a scale that does not depend on its unit."""
+    values = np.array([max(item.number("popularity") or 0, 0) for item in target.items])
+    if not values.any():
+        return None
+    return np.asarray(np.log1p(values / np.quantile(values[values > 0], 0.1)), np.float32)
+
+
+def _recent(data: Dataset, target: Domain) -> Floats | None:
+    events = data.events
+    dated = events[
+        target.holds(events.keys) & (events.verdicts == Verdict.LIKE) & ~np.isnan(events.times)
+    ]
+    if not len(dated):
+        return None
+    # A high quantile, so that one mistyped year does not make everything else old.
+    ages = np.maximum(np.quantile(dated.times, 0.99) - dated.times, 0)
+    fresh = np.bincount(dated.keys - target.start, np.exp2(-ages / data.half_life), len(target))
+    return np.asarray(np.log1p(fresh), np.float32)

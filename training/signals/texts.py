@@ -1,0 +1,80 @@
+"""The text features of a whole catalog, and the files that text queries need."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+
+import faiss
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from app.engine.arrays import Floats, Folder, unit
+from app.engine.features import Vocabulary, item_terms
+from app.engine.manifest import EncoderInfo
+from app.engine.text_search import ENCODER_FILE, REFERENCE_TEXTS, TOKENIZER_FILE
+from training.data.dataset import Dataset, Domain
+from training.encoders.vectors import TextVectors, encode_catalog
+from training.signals.base import Context
+
+# A mean is taken as if this many ordinary texts were among the domain's own.
+_PRIOR_TEXTS = 20
+_SURELY_A_WORD = 3
+
+
+@dataclass(frozen=True)
+class Texts:
+    domains: list[Domain]
+    source: TextVectors
+    center: Floats
+    vectors: Floats
+    """(keys, dimensions). Each domain's mean is removed: blurbs and plots differ in style."""
+    vocabulary: Vocabulary
+    tfidf: csr_matrix
+    known_words: list[str]
+
+    @classmethod
+    def of(cls, data: Dataset, context: Context, quantize: bool | None) -> "Texts":
+        items = data.items
+        texts = [item.text for item in items]
+        has_text = np.array([bool(text) for text in texts])
+        source = encode_catalog(context.encoder, [*filter(None, texts)], context.cache, quantize)
+        center = source.vectors.sum(axis=0) / (has_text.sum() + _PRIOR_TEXTS)
+        vectors = np.zeros((len(items), len(center)), np.float32)
+        vectors[has_text] = source.vectors - center
+        for domain in data.domains:
+            own, present = vectors[domain.span], has_text[domain.span]
+            own[present] -= own.sum(axis=0) / (present.sum() + _PRIOR_TEXTS)
+
+        documents = [item_terms(item) for item in items]
+        counts = Counter(term for document in documents for term in set(document))
+        terms = sorted(counts.keys() - ENGLISH_STOP_WORDS)
+        rarity = 1 + np.log((1 + len(items)) / np.array([1 + counts[term] for term in terms]))
+        vocabulary = Vocabulary({t: n for n, t in enumerate(terms)}, rarity.astype(np.float32))
+        columns, values = zip(*map(vocabulary.weigh, documents), strict=True)
+        ends = np.cumsum([0, *map(len, columns)])
+        tfidf = csr_matrix(
+            (np.concatenate(values), np.concatenate(columns), ends), (len(items), len(terms))
+        )
+        common = [term for term, count in counts.items() if count >= _SURELY_A_WORD]
+        return cls(data.domains, source, center, unit(vectors), vocabulary, tfidf, common)
+
+    def save(self, folder: Folder) -> EncoderInfo:
+        files = self.source.files
+        shutil.copyfile(files.graph, folder.new_file(ENCODER_FILE))
+        shutil.copyfile(files.tokenizer, folder.new_file(TOKENIZER_FILE))
+        references = np.array([files.encoder.encode(text) for text in REFERENCE_TEXTS])
+        folder.save_array("references", references)
+        folder.save_array("center", self.center.astype(np.float32))
+        self.vocabulary.save(folder)
+        for position, domain in enumerate(self.domains):
+            own = folder / position
+            index = faiss.index_factory(len(self.center), "SQ8", faiss.METRIC_INNER_PRODUCT)
+            index.train(self.vectors)
+            index.add(self.vectors[domain.span])
+            faiss.write_index(index, str(own.new_file("vectors.faiss")))
+            by_term = self.tfidf[domain.span].tocsc()
+            own.save_array("term_ends", by_term.indptr)
+            own.save_array("term_rows", by_term.indices)
+            own.save_array("term_weights", by_term.data.astype(np.float16))
+        return EncoderInfo(name=files.name, pooling=files.pooling, quantized=files.quantized)

@@ -1,0 +1,34 @@
+"""What `segue build` says when it is done."""
+
+from collections.abc import Iterator
+
+from app.engine.blend import LENGTHS
+from app.engine.manifest import BLEND, Manifest
+from training.build import Built
+from training.data.notes import Notes
+
+
+def summary(notes: list[Notes], built: Built) -> Iterator[str]:
+    yield "Read"
+    for account in notes:
+        yield f"  {account.file}: {account.kept}"
+        yield from (f"    {remark}" for remark in account.remarks)
+    yield "Signals"
+    for name, remarks in built.remarks.items():
+        yield f"  {name:<9}{', '.join(remarks)}".rstrip()
+    yield from _blend(built.bundle.manifest)
+
+
+def _blend(manifest: Manifest) -> Iterator[str]:
+    yield f"Blend (weights for a history of {', '.join(map(str, LENGTHS))} items)"
+    for name, target in manifest.domains.items():
+        for source, weights in target.weights[BLEND].items():
+            verdict = "default weights, as no users could be held out"
+            if quality := target.quality.get(source):
+                verdict = (
+                    f"NDCG@10 {quality.blend:.4f}, popularity {quality.popular:.4f}, "
+                    f"on {quality.users:,} hidden users"
+                )
+            yield f"  {source} to {name}: {verdict}"
+            for channel, by_length in weights.items():
+                yield f"    {channel:<24}" + "".join(f"{weight:8.2f}" for weight in by_length)
