@@ -1,33 +1,20 @@
-"""`segue serve`: binds the port, and keeps workers running on it."""
+"""`segue serve`: binds the port, settles the key, and starts the workers."""
 
-import os
-import signal
 import socket
 from functools import partial
 from ipaddress import ip_address
-from multiprocessing import Pipe, parent_process
-from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
-import uvicorn
 from pydantic import SecretStr
-from starlette.types import ASGIApp
-from uvicorn.config import STARTUP_FAILURE
-from uvicorn.supervisors import Multiprocess
 
 from app.api.key_file import stored_key
 from app.commands.greeting import greet
+from app.commands.workers import supervise
 from app.engine import releases
 from app.errors import SegueError
 from app.settings import Settings
-
-# Read when a library loads, so that a worker never starts the threads in the first place.
-_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
-# uvicorn kills a worker that does not answer for this long, and loading can hold the GIL.
-_SILENT_SECONDS = 300
-_DRAIN_SECONDS = 10
 
 
 def serve(
@@ -44,7 +31,7 @@ def serve(
             settings.api_key = SecretStr(key)
         greeting = partial(greet, address, port, settings.api_keys, key_file, example)
         Thread(target=greeting, daemon=True).start()
-        _supervise(listener, settings, workers)
+        supervise(listener, settings, workers)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -56,46 +43,3 @@ def _listen(host: str, port: int) -> socket.socket:
         raise SegueError(
             f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host."
         ) from None
-
-
-def _supervise(listener: socket.socket, settings: Settings, workers: int) -> None:
-    """Even one worker is spawned, so that it inherits nothing from a build in this process."""
-    os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
-    faults, report = Pipe(duplex=False)
-    config = uvicorn.Config(
-        partial(_start_worker, settings, report),
-        factory=True,
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        access_log=False,
-        log_level="warning",
-        proxy_headers=False,
-        server_header=False,
-        timeout_worker_healthcheck=_SILENT_SECONDS,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
-    )
-    supervisor = Multiprocess(config, [listener])
-    supervisor.run()
-    if faults.poll():
-        raise SegueError(faults.recv())
-    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
-        raise SegueError("A worker could not start.")
-
-
-def _start_worker(settings: Settings, report: Connection) -> ASGIApp:
-    from app.main import create_app  # The supervisor has no use for the engine's libraries.
-
-    Thread(target=_stop_with_supervisor, daemon=True).start()
-    try:
-        return create_app(settings)
-    except SegueError as error:
-        report.send(str(error))
-        raise SystemExit(STARTUP_FAILURE) from None
-
-
-def _stop_with_supervisor() -> None:
-    """A worker that outlived a killed supervisor would hold the port."""
-    if supervisor := parent_process():
-        supervisor.join()
-        os.kill(os.getpid(), signal.SIGTERM)
