@@ -1,0 +1,166 @@
+"""Real servers for tests: redis-server, `segue serve`, and the application in this process."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from starlette.testclient import TestClient
+
+from app.main import create_app
+from app.settings import Settings
+
+SEGUE = [sys.executable, "-m", "segue"]
+PATIENCE = 60
+"""Seconds that a test waits for what should happen at once, so that a busy machine passes."""
+
+
+def eventually(condition):
+    """Wait until `condition()` is true, and return its value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "The condition never held."
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class RedisServer:
+    password = "hunter2-of-the-tests"
+
+    def __init__(self, folder):
+        self._folder = folder
+        self._port = free_port()
+        self.url = f"redis://:{self.password}@127.0.0.1:{self._port}/0"
+        self.client = redis.Redis.from_url(self.url, retry=Retry(NoBackoff(), 0))
+
+    def start(self):
+        options = {"port": self._port, "bind": "127.0.0.1", "dir": self._folder, "save": ""}
+        options |= {"requirepass": self.password, "appendonly": "yes"}
+        words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+        self._process = subprocess.Popen(["redis-server", *words], stdout=subprocess.DEVNULL)
+        eventually(self._answers)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    @contextmanager
+    def stopped(self):
+        self.kill()
+        yield
+        self.start()
+
+    @contextmanager
+    def frozen(self):
+        self._process.send_signal(signal.SIGSTOP)
+        yield
+        self._process.send_signal(signal.SIGCONT)
+
+    def _answers(self):
+        assert self._process.poll() is None, "redis-server did not start."
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+
+@contextmanager
+def running_redis():
+    if shutil.which("redis-server") is None:
+        pytest.skip("Needs redis-server: `sudo apt install redis-server` or `brew install redis`.")
+    with TemporaryDirectory() as folder:
+        server = RedisServer(folder)
+        try:
+            server.start()
+            with closing(server.client):
+                yield server
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def redis_server():
+    with running_redis() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_settings(request, tmp_path):
+    """Fields of Settings for an empty store of each kind."""
+    if request.param == "sqlite":
+        return {"state_dir": tmp_path / "store"}
+    return {"redis_url": request.getfixturevalue("redis_server").url, "redis_timeout": PATIENCE}
+
+
+def in_process(models, base_url="http://127.0.0.1", **settings):
+    """An httpx client of the application, with no socket. Use it in a `with`."""
+    return TestClient(create_app(Settings(models=models, **settings)), base_url)
+
+
+@dataclass
+class Served:
+    process: subprocess.Popen
+    log: Path
+
+    @property
+    def output(self):
+        """Both stdout and stderr, so far."""
+        return self.log.read_text()
+
+    @property
+    def url(self):
+        return re.search(r"Serving \S+ at (\S+)", self.output)[1]
+
+    @property
+    def curl(self):
+        found = re.search(r"^  (curl .*)\n", self.output, re.MULTILINE)
+        return found and found[1]
+
+    def workers(self):
+        """Their process ids."""
+        table = subprocess.check_output(["ps", "-Aww", "-o", "pid=,ppid=,args="], text=True)
+        rows = (line.split(maxsplit=2) for line in table.splitlines() if "spawn_main" in line)
+        return [int(pid) for pid, parent, _ in rows if int(parent) == self.process.pid]
+
+
+@contextmanager
+def running_segue(*arguments, env=None, command=SEGUE):
+    """Run `segue serve ...` or `segue demo ...` on a free port, from the time that it answers."""
+    with TemporaryDirectory() as folder, (Path(folder) / "log").open("w") as log:
+        process = subprocess.Popen(
+            [*command, *map(str, arguments), "--port", "0"],
+            env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        served = Served(process, Path(log.name))
+        try:
+            eventually(lambda: served.curl or process.poll() is not None)
+            assert served.curl, served.output
+            yield served
+        finally:
+            process.terminate()
+            try:
+                process.wait(PATIENCE)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
