@@ -46,7 +46,7 @@ lock:
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
-	    echo "Segue needs Python 3.11 or newer, but $(PYTHON) is $$($(PYTHON) -V 2>/dev/null || echo missing or too old)."; \
+	    echo "Segue needs Python 3.11 or newer, and $(PYTHON) is older or missing."; \
 	    echo "Name another, for example: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; } >&2
 	$(PYTHON) -m venv $(VENV)
 
