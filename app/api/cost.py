@@ -1,7 +1,6 @@
 """Tells the requests that may run on the event loop from those that would stall it."""
 
-from app.engine.diversity import DEFAULT_MAX_PER
-from app.engine.manifest import BLEND
+from app.engine.manifest import BLEND, POPULAR
 from app.engine.profile import Profile
 from app.engine.query import Filter, Query
 
@@ -16,14 +15,12 @@ def is_cheap(query: Query, stored: Profile | None) -> bool:
     mentions = query.likes + query.dislikes
     return (
         not query.text
-        and query.model == BLEND  # Only the blend has an index.
+        and query.model in (BLEND, POPULAR)  # The others score every item.
         and query.k <= _RESULTS
         and len(mentions) + (0 if stored is None else len(stored.keys)) <= _HISTORY
         and sum(isinstance(m, str) or m.title is not None for m in mentions) <= _TITLES
         and len(query.exclude or ()) + len(query.candidates or ()) <= _IDS
         and (not query.filter or _values_in(query.filter) <= _FILTER_VALUES)
-        # A cap on a column of few values, such as a language, walks the whole catalog.
-        and (not query.max_per or query.max_per.keys() <= DEFAULT_MAX_PER.keys())
     )
 
 

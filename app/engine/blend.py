@@ -14,8 +14,8 @@ from functools import cache
 
 import numpy as np
 
-from app.engine.arrays import Floats, Folder
-from app.engine.catalog import Catalog
+from app.engine.arrays import Floats, Folder, top
+from app.engine.catalog import Catalog, Domain
 from app.engine.index import Index
 from app.engine.manifest import Target
 
@@ -45,12 +45,13 @@ class Blend:
     likeness   float (D)             scales `items` so that every channel counts the same
     """
 
-    def __init__(self, folder: Folder, target: Target, catalog: Catalog) -> None:
+    def __init__(self, folder: Folder, target: Target, domain: Domain, catalog: Catalog) -> None:
         self.items = folder.array("items")
         self.likes = folder.array("likes")
         self.neighbors = folder.array("neighbors")
         self.priors = folder.array("priors")
         self.likeness = folder.array("likeness")
+        self.by_popularity = top(domain.popularity, len(domain))
         self.domain_of = catalog.domain_of
         self.models = list(target.weights)
         self.scan_depth = target.scan_depth or 0

@@ -22,8 +22,8 @@ class Bundle:
         self.catalog = Catalog(folder / "catalog", names)
         self.known_words = frozenset(folder.json("known_words"))
         self.blends = {
-            name: Blend(folder / "blend" / index, self.manifest.domains[name], self.catalog)
-            for index, name in enumerate(names)
+            name: Blend(folder / "blend" / index, target, self.catalog[name], self.catalog)
+            for index, (name, target) in enumerate(self.manifest.domains.items())
         }
         encoder = self.manifest.encoder
         self.text = TextSearch(folder / "text", encoder, names) if encoder else None

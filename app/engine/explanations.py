@@ -12,14 +12,10 @@ _WORTH_NAMING = 0.25
 def because(shares: Floats, profile: Profile) -> list[list[int]]:
     """For each row of `shares`, the keys of the likes that added most to its score.
 
-    A like is named only if it added at least a quarter of what the first one did.
+    A like is named only if it added more than a quarter of what the first one did.
     """
-    if not len(profile.keys):
-        return [[] for _ in shares]
-    losses = shares * -np.greater(profile.pulls, 0).astype(np.float32)
-    order = losses.argsort(axis=1, kind="stable")[:, :_MOST_REASONS]
-    largest = losses[np.arange(len(losses))[:, None], order].tolist()
-    return [
-        [key for key, loss in zip(keys, ranked, strict=True) if loss < ranked[0] * _WORTH_NAMING]
-        for keys, ranked in zip(profile.keys.take(order).tolist(), largest, strict=True)
-    ]
+    shares = shares * (profile.pulls > 0)
+    floor = np.maximum.reduce(shares, axis=1, keepdims=True, initial=0) * _WORTH_NAMING
+    counts = np.add.reduce(shares > floor, axis=1).tolist()
+    ranked = profile.keys.take((-shares).argsort(axis=1, kind="stable")[:, :_MOST_REASONS])
+    return [keys[:count] for keys, count in zip(ranked.tolist(), counts, strict=True)]

@@ -2,28 +2,38 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 
 from app.engine.arrays import Floats, Folder, Ints, unit
 from app.engine.items import Item
+from app.engine.spelling import Title
 from app.engine.text import terms, words
 
 
-def item_terms(item: Item) -> list[str]:
-    """The words of an item. A creator or a series is one term, so namesakes do not match."""
-    found = terms(" ".join([item.title or "", item.description or "", *item.labels("genres")]))
+def names(item: Item) -> list[str]:
+    """Its creators and series, each as one term, so that a shared first name is no match."""
     named = (name for column in ("creators", "series") for name in item.labels(column))
-    return found + ["_".join(words(name)) + "_" for name in named]
+    return [" ".join(found) for name in named if (found := words(name))]
 
 
-def query_terms(text: str) -> list[str]:
-    """The words of a query, and each run of them that could be a creator or a series."""
-    found = words(text)
-    runs = (found[at : at + size] for size in (1, 2, 3) for at in range(len(found) - size + 1))
-    return terms(text) + ["_".join(run) + "_" for run in runs]
+def text_terms(text: str, known_names: Container[str]) -> list[str]:
+    """The words of a text, and the names of two or three words that it mentions."""
+    found = terms(text)
+    pairs = [*map(" ".join, pairwise(found))]
+    triples = map(" ".join, zip(pairs, found[2:], strict=False))
+    return found + [run for run in chain(pairs, triples) if run in known_names]
+
+
+def item_terms(item: Item, known_names: Container[str]) -> list[str]:
+    """The title is also one term, with and without its subtitle: a work's versions share it."""
+    title = item.title or ""
+    text = ". ".join([title, item.description or "", *item.labels("genres")])
+    whole = [f"title: {Title.parse(part).bare}" for part in (title, title.split(":")[0]) if part]
+    return text_terms(text, known_names) + names(item) + whole
 
 
 def genre_tokens(item: Item) -> list[str]:

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from app.engine import diversity
-from app.engine.arrays import Floats, Mask
+from app.engine.arrays import Mask
 from app.engine.bundle import Bundle
+from app.engine.caps import DEFAULT_MAX_PER, Caps
 from app.engine.catalog import Domain
-from app.engine.diversity import DEFAULT_MAX_PER, FIRST_PAGE, WINDOW, Caps
 from app.engine.explanations import because
 from app.engine.filters import matching
+from app.engine.listing import Listing
 from app.engine.manifest import POPULAR
 from app.engine.mentions import Ignored, Mentions
 from app.engine.profile import Profile
@@ -21,7 +21,6 @@ from app.engine.scores import Scores
 from app.errors import SegueError, unknown
 
 _NOBODY = Profile.from_pulls({})
-_SPARE_ROWS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +39,7 @@ class Recommender:
         self.bundle = bundle
         self._mentions = Mentions(bundle.catalog, bundle.known_words)
         self._exhaustive = exhaustive
+        self._default_caps = {d.name: Caps(d, DEFAULT_MAX_PER) for d in bundle.catalog}
 
     def recommend(
         self, query: Query, stored: Profile | None = None, now: float | None = None
@@ -50,26 +50,27 @@ class Recommender:
         allowed = _allowed(query, domain, time.time() if now is None else now, ignored)
         banned = _banned(query, domain, profile)
         scores = self._scores(query, profile.active())
-        if query.max_per is None and query.candidates is not None:
-            caps = Caps()
-        else:
-            caps = Caps.of(domain, DEFAULT_MAX_PER if query.max_per is None else query.max_per)
+        listing = Listing(scores, self._caps(query, domain), allowed, banned)
 
-        rows, values = self._ranked(query, scores, caps, allowed, banned)
-        shares = scores.shares(np.array(rows, np.intp))
+        ranking = listing.ranked(query.k, query.diversity)
+        shares = scores.shares(np.fromiter(ranking, np.intp))
         if query.candidates is None and not query.text:
-            fairer = diversity.every_taste(rows, shares, scores, caps, allowed, banned)
-            if fairer is not None:
-                rows = fairer
-                values, shares = scores.of(np.array(rows)), scores.shares(np.array(rows))
+            plain, ranking = ranking, listing.with_every_taste(ranking, shares)
+            if ranking is not plain:
+                shares = scores.shares(np.fromiter(ranking, np.intp))
         return Recommendation(
             domain,
-            rows[: query.k],
-            values[: query.k].tolist(),
+            list(ranking)[: query.k],
+            list(ranking.values())[: query.k],
             because(shares[: query.k], scores.profile),
             "personalized" if scores.personal else "popular",
             ignored,
         )
+
+    def _caps(self, query: Query, domain: Domain) -> Caps:
+        if query.max_per is None and query.candidates is None:
+            return self._default_caps[domain.name]
+        return Caps(domain, query.max_per)
 
     def _scores(self, query: Query, profile: Profile) -> Scores:
         blend = self.bundle.blends[query.target]
@@ -80,29 +81,8 @@ class Recommender:
             if self.bundle.text is None:
                 raise SegueError("text: this bundle was built from items that have no text.")
             from_text = self.bundle.text.scores(query.text, query.target)
-        scores = Scores(blend, query.model, profile, from_text)
+        scores = Scores(blend, query.model, profile, from_text, self._exhaustive)
         return scores if scores.personal else Scores(blend, POPULAR, _NOBODY)
-
-    def _ranked(
-        self, query: Query, scores: Scores, caps: Caps, allowed: Mask | None, banned: list[int]
-    ) -> tuple[list[int], Floats]:
-        """At least a first page of rows in their final order, and their scores."""
-        length = max(query.k, FIRST_PAGE)
-        wanted = length + -length % WINDOW if query.diversity else length
-        count = wanted + _SPARE_ROWS
-        while True:
-            rows, values = scores.best(count, allowed, banned, self._exhaustive)
-            kept, excess = caps.split(rows.tolist(), wanted)
-            if len(kept) == wanted or len(rows) < count:
-                break
-            count *= 3
-        if query.diversity and kept:
-            vectors = scores.likeness(rows[kept])
-            kept = [
-                kept[n] for n in diversity.spread(values[kept], vectors, query.diversity, length)
-            ]
-        order = (kept + excess)[:length]
-        return rows.take(order).tolist(), values.take(order)
 
 
 def _allowed(query: Query, domain: Domain, now: float, ignored: list[Ignored]) -> Mask | None:

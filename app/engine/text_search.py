@@ -5,13 +5,13 @@ import numpy as np
 
 from app.engine.arrays import Floats, Folder, unit
 from app.engine.encoder import Encoder
-from app.engine.features import Vocabulary, query_terms
+from app.engine.features import Vocabulary, text_terms
 from app.engine.manifest import EncoderInfo
 from app.errors import SegueError
 
 # Words say what is wanted now, so they outweigh both a history and popularity.
 _MEANING_WEIGHT = 22.0
-_WORD_WEIGHT = 8.0
+_WORD_WEIGHT = 14.0
 _SAME_ENCODER = 0.97
 
 REFERENCE_TEXTS = ("A quiet story of first contact.", "Night shift nurse, Chicago", "罪と罰")
@@ -41,7 +41,9 @@ class TextSearch:
         """What the text adds to each item's score."""
         texts = self._domains[domain]
         scores = _MEANING_WEIGHT * texts.cosines(unit(self._encoder.encode(text) - self._center))
-        for term, weight in zip(*self._vocabulary.weigh(query_terms(text)), strict=True):
+        for term, weight in zip(
+            *self._vocabulary.weigh(text_terms(text, self._vocabulary.column_of)), strict=True
+        ):
             span = slice(texts.term_ends[term], texts.term_ends[term + 1])
             scores[texts.term_rows[span]] += _WORD_WEIGHT * weight * texts.term_weights[span]
         return scores

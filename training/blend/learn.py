@@ -8,14 +8,15 @@ from app.engine.blend import LENGTHS
 from app.engine.manifest import BLEND, POPULAR, Quality, Weights
 from training.blend.folds import Pair, folds
 from training.blend.pools import Pool, pool
+from training.blend.sharpening import sharpened
 from training.blend.tuning import tune
-from training.blend.weights import WeightFit, weighted
+from training.blend.weights import WeightFit
 from training.data.dataset import Dataset
 from training.signals.base import Channels, Context, Fit, Prior, Signal
-from training.signals.popular import OVERALL
+from training.signals.popular import BY_POPULARITY
 from training.work import progress
 
-BY_POPULARITY = {f"{POPULAR}.{OVERALL}": [1.0] * len(LENGTHS)}
+_PILOT_CASES = 300
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def learn(data: Dataset, signals: list[Signal], context: Context, tuning_seconds
     tunable = [signal.name for signal in signals if signal.choices]
     domains = {domain.name: domain for domain in data.domains}
     pools: dict[Pair, list[Pool]] = defaultdict(list)
+    guides: dict[Pair, Weights] = {}
     usable = [
         f for f in folds(data, context.seed) if not any(s.missing(f.training) for s in signals)
     ]
@@ -57,24 +59,31 @@ def learn(data: Dataset, signals: list[Signal], context: Context, tuning_seconds
         fits = _fit(chosen, fold.training, context, ready)
         for (source, target), cases in fold.cases.items():
             channels = channels_of(fits, target, source)
+            if (source, target) not in guides:
+                pilot = pool(cases[:_PILOT_CASES], channels, domains[target], context.seed)
+                guides[source, target] = WeightFit(pilot, _defaults(channels)).best()
+            guide = guides[source, target]
             pools[source, target].append(
-                pool(cases, channels, domains[target], data.size, context.seed)
+                pool(cases, channels, domains[target], context.seed, guide)
             )
 
     fits = _fit(chosen, data, context, fixed)
     weights, quality = {}, {}
     for pair in progress([(s, t) for s in domains for t in domains], "Fitting the blend"):
         source, target = pair
-        defaults = {name: c.default for name, c in channels_of(fits, target, source).items()}
         joined = Pool.join(pools.pop(pair)) if pair in pools else None
-        weights[pair] = _weights(chosen, defaults, joined)
+        weights[pair] = _weights(chosen, channels_of(fits, target, source), joined)
         if joined:
             quality[pair] = Quality(
                 users=int((~joined.shortened).sum()),
-                blend=joined.ndcg(weighted(joined, weights[pair][BLEND])),
-                popular=joined.ndcg(weighted(joined, BY_POPULARITY)),
+                blend=joined.ndcg(joined.scores(weights[pair][BLEND])),
+                popular=joined.ndcg(joined.scores(BY_POPULARITY)),
             )
     return Model(chosen, fits, weights, quality)
+
+
+def _defaults(channels: Channels) -> dict[str, float]:
+    return {name: channel.default for name, channel in channels.items()}
 
 
 def _fit(
@@ -87,8 +96,10 @@ def _fit(
 
 
 def _weights(
-    signals: Mapping[str, Signal], defaults: Mapping[str, float], cases: Pool | None
+    signals: Mapping[str, Signal], channels: Channels, cases: Pool | None
 ) -> dict[str, Weights]:
+    defaults = _defaults(channels)
+
     def fitted(names: list[str], learned: bool, droppable: list[str]) -> Weights:
         seen = {name: defaults[name] for name in names if cases and name in cases.features}
         if cases and seen and learned:
@@ -96,7 +107,8 @@ def _weights(
         return {name: [defaults[name]] * len(LENGTHS) for name in names if defaults[name]}
 
     droppable = [name for name, signal in signals.items() if signal.can_be_dropped]
-    models = {BLEND: fitted(list(defaults), True, droppable), POPULAR: BY_POPULARITY}
+    blend = fitted(list(defaults), True, droppable)
+    models = {BLEND: sharpened(blend, channels, cases) if cases else blend, POPULAR: BY_POPULARITY}
     for name, signal in signals.items():
         if name != POPULAR:
             own = [channel for channel in defaults if channel.startswith(f"{name}.")]

@@ -1,19 +1,22 @@
 """Scores held-out cases with each channel, on a sample of items that stands for the catalog."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from app.engine.arrays import Floats, Ints, Mask
+from app.engine.arrays import Floats, Ints, Mask, top
 from app.engine.blend import damping, length_mix
+from app.engine.manifest import Weights
 from training.blend.folds import Case
 from training.data.dataset import Domain
 from training.signals.base import Channel, Channels, Prior, Vectors
+from training.signals.popular import BY_POPULARITY
 from training.work import blocks, in_parallel
 
-_CONTENDERS = 160
+_CONTENDERS = 200
+_MOST_POPULAR = 30
 _AT_RANDOM = 100
 _MOST_ANSWERS = 20
 _CASES_AT_ONCE = 64
@@ -25,6 +28,9 @@ class Pool:
 
     features: dict[str, Floats]
     """By channel: (cases, candidates)."""
+    rows: Ints
+    guessed: Floats
+    """The scores by which the contenders were picked."""
     stands_for: Floats
     """How many items of the catalog each candidate stands for; 0 if it cannot be recommended."""
     is_answer: Mask
@@ -41,49 +47,74 @@ class Pool:
                 name: np.concatenate([p.features.get(name, 0 * p.stands_for) for p in pools])
                 for name in names
             },
-            np.concatenate([pool.stands_for for pool in pools]),
-            np.concatenate([pool.is_answer for pool in pools]),
-            np.concatenate([pool.answer_counts for pool in pools]),
-            np.concatenate([pool.mix for pool in pools]),
-            np.concatenate([pool.shortened for pool in pools]),
+            *(np.concatenate([getattr(p, f.name) for p in pools]) for f in fields(cls)[1:]),
         )
+
+    def scores(self, weights: Weights) -> Floats:
+        total = np.zeros_like(self.stands_for)
+        for name, by_length in weights.items():
+            total += self.features[name] * (self.mix @ np.array(by_length, np.float32))[:, None]
+        return total
+
+    def distinct_items(self, scores: Floats, k: int = 10) -> int:
+        """How many different items the lists hold."""
+        listed = np.where(self.stands_for == 1, -scores, np.inf).argsort(axis=1)[:, :k]
+        return len(np.unique(np.take_along_axis(self.rows, listed, 1)))
 
     def ndcg(self, scores: Floats, k: int = 10) -> float:
         """Estimated for the whole catalog, over full histories. Ties count against the scores."""
-        order = np.lexsort((self.is_answer, -scores))
-        weights = np.take_along_axis(self.stands_for, order, 1)
-        ranks = weights.cumsum(axis=1)
-        hits = np.take_along_axis(self.is_answer, order, 1) & (ranks <= k)
-        gains = (hits / np.log2(np.maximum(ranks, 1) + 1)).sum(axis=1)
+        cases, places = self.is_answer.nonzero()
+        ahead = scores[cases] >= scores[cases, places][:, None]
+        ranks = np.einsum("ac,ac->a", ahead, self.stands_for[cases])
+        gains = np.bincount(cases, (ranks <= k) / np.log2(ranks + 1), len(scores))
         ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.minimum(self.answer_counts, k) - 1]
         return float((gains / ideal)[~self.shortened].mean())
 
 
-def pool(cases: Sequence[Case], channels: Channels, target: Domain, keys: int, seed: int) -> Pool:
+def pool(
+    cases: Sequence[Case],
+    channels: Channels,
+    target: Domain,
+    seed: int,
+    guide: Weights | None = None,
+) -> Pool:
+    """`guide` roughly says which items will contend. Without it, every channel counts the same."""
+
     def part(block: slice) -> Pool:
         random = np.random.default_rng([seed, block.start])
-        return _pool(cases[block], channels, len(target), keys, random)
+        return _pool(cases[block], channels, len(target), guide, random)
 
     return Pool.join(list(in_parallel(part, blocks(len(cases), _CASES_AT_ONCE))))
 
 
 def _pool(
-    cases: Sequence[Case], channels: Channels, size: int, keys: int, random: np.random.Generator
+    cases: Sequence[Case],
+    channels: Channels,
+    size: int,
+    guide: Weights | None,
+    random: np.random.Generator,
 ) -> Pool:
     profiles = [case.profile for case in cases]
+    keys, columns = np.unique(np.concatenate([p.keys for p in profiles]), return_inverse=True)
     pulls = csr_matrix(
         (
             np.concatenate([p.pulls * damping(len(p.keys)) for p in profiles]),
-            np.concatenate([p.keys for p in profiles]),
+            columns,
             np.cumsum([0, *(len(p.keys) for p in profiles)]),
         ),
-        (len(cases), keys),
+        (len(cases), len(keys)),
         np.float32,
     )
-    scores = {name: _scores(channel, pulls) for name, channel in channels.items()}
-    favor = np.zeros((len(cases), size), np.float32)
-    for values in scores.values():
-        favor += values / np.maximum(values.max(axis=1, keepdims=True), 1e-9)
+    scores = {name: _scores(channel, keys, pulls) for name, channel in channels.items()}
+    guessed = np.zeros((len(cases), size), np.float32)
+    for name, values in scores.items():
+        if guide is None:
+            guessed += values / max(np.sqrt(np.square(values[:8]).mean()), 1e-6)
+        elif name in guide:
+            guessed += values * np.mean(guide[name], dtype=np.float32)
+    favor = guessed.copy()
+    if BY_POPULARITY.keys() <= scores.keys():  # The baseline's own list must be whole too.
+        favor[:, top(scores[next(iter(BY_POPULARITY))][0], _MOST_POPULAR)] = np.inf
     is_answer = np.zeros(favor.shape, bool)
     is_open = np.ones(favor.shape, bool)
     for index, case in enumerate(cases):
@@ -103,6 +134,8 @@ def _pool(
         stands_for[:, _CONTENDERS:] = (size - _CONTENDERS) / _AT_RANDOM
     return Pool(
         {name: np.take_along_axis(values, rows, 1) for name, values in scores.items()},
+        rows,
+        np.take_along_axis(guessed, rows, 1),
         stands_for * np.take_along_axis(is_open, rows, 1),
         np.take_along_axis(is_answer, rows, 1) & (stands_for == 1),
         np.array([len(case.answers) for case in cases]),
@@ -111,10 +144,10 @@ def _pool(
     )
 
 
-def _scores(channel: Channel, pulls: csr_matrix) -> Floats:
+def _scores(channel: Channel, keys: Ints, pulls: csr_matrix) -> Floats:
     """(cases, rows), or (1, rows) where all cases agree."""
     if isinstance(channel, Prior):
         return channel.values[None]
     if isinstance(channel, Vectors):
-        return np.asarray(pulls @ channel.likes @ channel.items.T)
-    return np.asarray((pulls @ channel.strengths).toarray())
+        return np.asarray(pulls @ channel.likes[keys] @ channel.items.T)
+    return np.asarray((pulls @ channel.strengths[keys]).toarray())

@@ -11,6 +11,8 @@ from training.signals.base import Context, Fit, Signal
 _CASES = 600
 _DEPTH = 50
 _CLEAR_GAIN = 1.02
+# A model that takes twice as long must gain 2% more, since it also serves more slowly.
+_PRICE_OF_SIZE = 0.03
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ def tune(signal: Signal, fold: Fold, context: Context, seconds: float) -> Trial:
                     seconds -= cost
                     tried.append(other.model_dump())
                     trial = _try(other, fold, context)
-                    if trial.quality <= best.quality * _CLEAR_GAIN:
+                    dearer = max(cost / best.signal.seconds(fold.training), 1) ** _PRICE_OF_SIZE
+                    if trial.quality <= best.quality * _CLEAR_GAIN * dearer:
                         break
                     best, improved = trial, True
     return best
@@ -56,8 +59,7 @@ def _try(signal: Signal, fold: Fold, context: Context) -> Trial:
     qualities, counts = [], []
     for (_, name), cases in fold.cases.items():
         target = next(domain for domain in data.domains if domain.name == name)
-        sample = pool(cases[:_CASES], fit.channels[name], target, data.size, context.seed)
-        scores = sum(values / max(values.std(), 1e-9) for values in sample.features.values())
-        qualities.append(sample.ndcg(np.asarray(scores), _DEPTH) + 1e-3)
+        sample = pool(cases[:_CASES], fit.channels[name], target, context.seed)
+        qualities.append(sample.ndcg(sample.guessed, _DEPTH) + 1e-3)
         counts.append(len(sample.mix))
     return Trial(signal, fit, float(np.exp(np.average(np.log(qualities), weights=counts))))

@@ -105,11 +105,3 @@ class WeightFit:
             slope + self._precision @ (weights - self._default),
             curvature.reshape(self._precision.shape) + self._precision,
         )
-
-
-def weighted(pool: Pool, weights: Weights) -> Floats:
-    """The pool's scores under these weights."""
-    scores = np.zeros_like(pool.stands_for)
-    for name, by_length in weights.items():
-        scores += pool.features[name] * (pool.mix @ np.array(by_length, np.float32))[:, None]
-    return scores

@@ -16,7 +16,7 @@ SMALLEST_INDEXED = 600
 
 _QUERIES = 2_000
 _QUERIES_CHECKED = 200
-_VARIANCE_KEPT = 0.99
+_VARIANCE_KEPT = 0.999
 _MOST_DIMENSIONS = 256
 _DEPTHS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024, 2048)
 _RECALL = 0.997
@@ -32,9 +32,13 @@ def build_index(
     checked, fitted = profiles[:_QUERIES_CHECKED], profiles[_QUERIES_CHECKED:]
     blend.index = _index(blend, np.array([Scores(blend, BLEND, p).query for p in fitted]), seed)
     scorers = [Scores(blend, BLEND, profile) for profile in checked]
-    tenth = [scores.best(10, None, [], exhaustive=True)[1][-1] for scores in scorers]
+    tenth = [np.sort(scores.of(np.arange(scores.size)))[-10] for scores in scorers]
     for blend.scan_depth in _DEPTHS:
-        found = [s.best(10, None, [])[1] >= t for s, t in zip(scorers, tenth, strict=True)]
+        found = [
+            score >= least
+            for scores, least in zip(scorers, tenth, strict=True)
+            for score in scores.best(10, None, []).values()
+        ]
         if (recall := float(np.mean(found))) >= _RECALL:
             blend.index.save(folder)
             return blend.scan_depth, recall

@@ -1,5 +1,6 @@
 """Writes a bundle's files and its manifest."""
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,7 +42,7 @@ def write_bundle(path: Path, version: str, config: Config, data: Dataset, model:
         own = folder / "blend" / position
         target = targets[domain.name] = _target(own, data, domain, model, signals)
         target.scan_depth, target.scan_recall = build_index(
-            own, Blend(own, target, saved), saved, config.model.seed
+            own, Blend(own, target, saved[domain.name], saved), saved, config.model.seed
         )
     files = sorted(file for file in path.rglob("*") if file.is_file())
     described = Manifest(
@@ -79,6 +80,9 @@ def _target(
     }
     used = {name for by_source in weights.values() for one in by_source.values() for name in one}
     channels = {n: c for n, c in channels_of(model.fits, domain.name).items() if n in used}
+    # With the channels that every source uses first, a query's columns tend to be one short run.
+    users = Counter(name for one in weights[BLEND].values() for name in one)
+    channels = dict(sorted(channels.items(), key=lambda entry: -users[entry[0]]))
     return Target(
         items=len(domain),
         interactions=int(np.count_nonzero(domain.holds(data.events.keys))),

@@ -29,6 +29,14 @@ class Domain:
         """Its items' keys."""
         return slice(self.start, self.start + len(self.items))
 
+    @cached_property
+    def popularity(self) -> Floats | None:
+        """The `popularity` column, on a logarithmic scale that does not depend on its unit."""
+        values = np.array([max(item.number("popularity") or 0, 0) for item in self.items])
+        if not values.any():
+            return None
+        return np.asarray(np.log1p(values / np.quantile(values[values > 0], 0.1)), np.float32)
+
     def holds(self, keys: Ints) -> Mask:
         return (keys >= self.span.start) & (keys < self.span.stop)
 

@@ -39,7 +39,7 @@ class Bridge(Signal):
             parts.append(audience)
             short = audience @ principal_axes(audience, self.dimensions)
             for target in data.domains:
-                channels[target.name]["audience"] = Vectors(short, short[target.span], default=2.0)
+                channels[target.name]["audience"] = Vectors(short, short[target.span], default=0.5)
         if parts:
             features = np.hstack(parts)
             for target in data.domains:

@@ -9,12 +9,17 @@ from app.engine.features import genre_tokens
 from training.data.dataset import Dataset, Domain
 from training.signals.base import Channels, Context, Fit, Neighbors, Signal, Vectors
 from training.signals.genres import train_genre_vectors
-from training.signals.matrices import above_cut, principal_axes, top_products
+from training.signals.matrices import above_cut, principal_axes, scaled, top_products
 from training.signals.texts import Texts
 from training.work import blocks, in_parallel, progress
 
 _GENRE_DIMENSIONS = 32
-_GENRE_SHARE = 0.15
+# Rare shared words mark the same story retold if the texts are alike, and are chance if not.
+_WORDS_IF_ALIKE = 3.0
+# Beside the text cosine's 1. Of two equally close items, the better known gets the place.
+_GENRE_SHARE = 0.12
+_POPULARITY_SHARE = 0.02
+_GENRE_RIDGE = 2.0
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -37,18 +42,16 @@ class Content(Signal):
         texts = Texts.of(data, context, self.quantize)
         short = texts.vectors @ principal_axes(texts.vectors, self.dimensions)
         genres = _genres(data)
-        full = texts.vectors
-        if genres is not None:
-            full = np.hstack([full, np.float32(np.sqrt(_GENRE_SHARE)) * genres])
         channels: dict[str, Channels] = {}
         for target in progress(data.domains, "Finding similar texts"):
-            closest = self._closest(full, texts.tfidf, target)
-            channels[target.name] = {
-                "text": Vectors(short, short[target.span], default=2.0),
-                "closest": Neighbors(closest, default=8.0),
-            }
+            full = texts.vectors
+            channels[target.name] = {"text": Vectors(short, short[target.span], default=2.5)}
             if genres is not None:
-                channels[target.name]["genres"] = Vectors(genres, genres[target.span], default=1.0)
+                own = _in_genres_of(target, genres, texts.vectors)
+                channels[target.name]["genres"] = Vectors(own, own[target.span], default=2.0)
+                full = np.hstack([full, np.float32(np.sqrt(_GENRE_SHARE)) * own])
+            closest = self._closest(full, texts.tfidf, target)
+            channels[target.name]["closest"] = Neighbors(closest, default=10.0)
         files = texts.source.files
         remark = (
             f"{files.name} ({'int8' if files.quantized else 'float32'}): "
@@ -64,7 +67,10 @@ class Content(Signal):
         def ranked(block: slice) -> csr_matrix:
             likeness = vectors[block] @ vectors[target.span].T
             words = shared_words[block].tocoo()
-            likeness[words.row, words.col] += words.data
+            alike = np.maximum(likeness[words.row, words.col], 0)
+            likeness[words.row, words.col] += words.data * (1 + _WORDS_IF_ALIKE * alike)
+            if target.popularity is not None:
+                likeness += _POPULARITY_SHARE * target.popularity
             rows = likeness.argpartition(-count, axis=1)[:, -count:]
             rows = np.take_along_axis(rows, (-np.take_along_axis(likeness, rows, 1)).argsort(1), 1)
             values = np.maximum(np.take_along_axis(likeness, rows, 1), 0)
@@ -73,7 +79,20 @@ class Content(Signal):
 
         jobs = blocks(len(vectors), max(_CELLS_AT_ONCE // len(target), 64))
         table = vstack(list(in_parallel(ranked, jobs)), "csr")
-        return above_cut(table, self.neighbors, target.start)[0]
+        table, _ = above_cut(table, self.neighbors, target.start)
+        return scaled(table, vectors.any(axis=1).astype(np.float32))  # No text, no neighbors.
+
+
+def _in_genres_of(target: Domain, genres: Floats, texts: Floats) -> Floats:
+    """Each item's genres, plus those that its text would have been given in the target.
+
+    Domains name genres differently, and a film's `Family` never meets a book's `childrens`.
+    This also fills in for an item without genres.
+    """
+    labelled = target.start + np.flatnonzero(genres[target.span].any(axis=1))
+    x, y = texts[labelled], genres[labelled]
+    mapping = np.linalg.solve(x.T @ x + _GENRE_RIDGE * np.eye(x.shape[1]), x.T @ y)
+    return unit(genres + unit(texts @ mapping.astype(np.float32)))
 
 
 def _genres(data: Dataset) -> Floats | None:

@@ -3,14 +3,17 @@
 import numpy as np
 
 from app.engine.arrays import Floats
+from app.engine.blend import LENGTHS
 from app.engine.feedback import Verdict
 from app.engine.manifest import POPULAR
+from app.engine.text import label
 from training.data.dataset import Dataset, Domain
 from training.signals.base import Channels, Context, Fit, Prior, Signal
 from training.signals.matrices import averaging, sums
 
 OVERALL = "overall"
 """The channel that ranks a list when nothing is known of the user."""
+BY_POPULARITY = {f"{POPULAR}.{OVERALL}": [1.0] * len(LENGTHS)}
 
 
 class Popular(Signal):
@@ -27,9 +30,11 @@ class Popular(Signal):
 def _priors(data: Dataset, target: Domain) -> Channels:
     likes = data.likes[:, target.span]
     counts = np.log1p(sums(likes, 0))
-    listed = _listed(target)
+    listed = target.popularity
     # Counts break the ties of a `popularity` column.
-    priors: Channels = {OVERALL: Prior(counts if listed is None else listed + counts / 1000, 0.4)}
+    priors: Channels = {OVERALL: Prior(counts if listed is None else listed + counts / 1000, 0.35)}
+    if (later := _later_in_series(target, counts if listed is None else listed)).any():
+        priors["series_start"] = Prior(-later, 0.6)
     if not likes.nnz:
         return priors
     if listed is not None:
@@ -46,12 +51,16 @@ def _priors(data: Dataset, target: Domain) -> Channels:
     return priors
 
 
-def _listed(target: Domain) -> Floats | None:
-    """The `popularity` column, on a scale that does not depend on its unit."""
-    values = np.array([max(item.number("popularity") or 0, 0) for item in target.items])
-    if not values.any():
-        return None
-    return np.asarray(np.log1p(values / np.quantile(values[values > 0], 0.1)), np.float32)
+def _later_in_series(target: Domain, popularity: Floats) -> Floats:
+    """1 for each item of a series but its earliest: a newcomer does not start at volume 14."""
+    later = np.zeros(len(target), np.float32)
+    started = set()
+    years = [item.number("year") or np.inf for item in target.items]
+    for row in np.lexsort((-popularity, years)):
+        for series in map(label, target.items[row].labels("series")):
+            later[row] = series in started
+            started.add(series)
+    return later
 
 
 def _recent(data: Dataset, target: Domain) -> Floats | None:

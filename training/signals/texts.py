@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from app.engine.arrays import Floats, Folder, unit
-from app.engine.features import Vocabulary, item_terms
+from app.engine.features import Vocabulary, item_terms, names
 from app.engine.manifest import EncoderInfo
 from app.engine.text_search import ENCODER_FILE, REFERENCE_TEXTS, TOKENIZER_FILE
 from training.data.dataset import Dataset, Domain
@@ -46,7 +46,8 @@ class Texts:
             own, present = vectors[domain.span], has_text[domain.span]
             own[present] -= own.sum(axis=0) / (present.sum() + _PRIOR_TEXTS)
 
-        documents = [item_terms(item) for item in items]
+        known_names = {name for item in items for name in names(item)}
+        documents = [item_terms(item, known_names) for item in items]
         counts = Counter(term for document in documents for term in set(document))
         terms = sorted(counts.keys() - ENGLISH_STOP_WORDS)
         rarity = 1 + np.log((1 + len(items)) / np.array([1 + counts[term] for term in terms]))
@@ -56,7 +57,9 @@ class Texts:
         tfidf = csr_matrix(
             (np.concatenate(values), np.concatenate(columns), ends), (len(items), len(terms))
         )
-        common = [term for term, count in counts.items() if count >= _SURELY_A_WORD]
+        common = [
+            term for term, count in counts.items() if count >= _SURELY_A_WORD and " " not in term
+        ]
         return cls(data.domains, source, center, unit(vectors), vocabulary, tfidf, common)
 
     def save(self, folder: Folder) -> EncoderInfo:
