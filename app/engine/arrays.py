@@ -62,8 +62,8 @@ def top(scores: Floats, count: int) -> Ints:
     """Positions of the `count` highest scores, best first. The earlier position wins a tie."""
     if len(scores) <= max(count, 256):
         return (-scores).argsort(kind="stable")[:count]
-    contenders = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
-    return contenders[(-scores[contenders]).argsort(kind="stable")[:count]]
+    contenders: Ints = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+    return contenders.take((-scores[contenders]).argsort(kind="stable")[:count])
 
 
 def unit(vectors: Floats) -> Floats:

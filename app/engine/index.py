@@ -26,7 +26,9 @@ class Index:
         parameters = None
         if allowed is not None:
             bits = np.packbits(allowed, bitorder="little")
-            parameters = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+            selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+            parameters = faiss.SearchParameters()
+            parameters.sel = selector
         scores, rows = self._index.search(query[None] @ self._projection, depth, params=parameters)
         if rows[0, -1] < 0:  # FAISS pads short results with -1, which would index the last item.
             return scores[rows >= 0], rows[rows >= 0]

@@ -35,7 +35,7 @@ class Recommendation:
 
 class Recommender:
     def __init__(self, bundle: Bundle, exhaustive: bool = False) -> None:
-        """With `exhaustive`, every item is scored: the answer that the index is measured against."""
+        """With `exhaustive`, every item is scored: what the index is measured against."""
         self.bundle = bundle
         self._mentions = Mentions(bundle.catalog, bundle.known_words)
         self._exhaustive = exhaustive

@@ -1,6 +1,6 @@
 """One user's scores over one target: any item's exactly, and the best ones quickly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Scores:
     ) -> None:
         """`profile` holds only items that pull. `from_text` adds to each row's score."""
         self._blend = blend
+        self._model = model
         self._from_text = from_text
         self._shortcut = None if exhaustive or from_text is not None else model
         self.profile = profile
@@ -109,7 +110,16 @@ class Scores:
         if allowed is not None:
             strengths = strengths * allowed.take(rows)
         closest = top(strengths, _CLOSEST)
-        rows = np.array(list({*rows.take(closest[strengths.take(closest) > 0]).tolist()}), np.intp)
+        yield from self._with_reason(
+            position, rows.take(closest[strengths.take(closest) > 0]).tolist()
+        )
+        # The blend may have no use for neighbor tables. Then ask about this item alone.
+        alone = Profile(self.profile.keys[[position]], self.profile.pulls[[position]])
+        scores = Scores(self._blend, self._model, alone, exhaustive=self._shortcut is None)
+        yield from self._with_reason(position, scores.best(_CLOSEST, allowed, []))
+
+    def _with_reason(self, position: int, found: Iterable[int]) -> Iterator[tuple[int, float]]:
+        rows = np.array(sorted({*found}), np.intp)
         rows = rows[self.shares(rows).argmax(axis=1) == position]
         scores = self.of(rows)
         order = top(scores, len(rows))
@@ -125,5 +135,5 @@ class Scores:
 
 
 def _totals(places: Ints, values: Floats, size: int) -> Floats:
-    # With nothing to add up, bincount would give integers.
-    return np.bincount(places.ravel(), values.ravel(), size) if places.size else np.zeros(size)
+    # With nothing to add up, bincount gives integers.
+    return np.bincount(places.ravel(), values.ravel(), size).astype(np.float64, copy=False)

@@ -17,6 +17,7 @@ MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n", "unknown"]
 
 _POINT = re.compile(r"[+-]?(\d{1,3}([, \xa0\u202f']\d{3})+|\d*)(\.\d*)?([eE][+-]?\d{1,2})?")
 _COMMA = re.compile(r"[+-]?(\d{1,3}([. \xa0\u202f]\d{3})+|\d*)(,\d*)?")
+_DATE_WITH_YEAR = r"^(?:(\d{4})[-/]\d\d?(?:[-/].*)?|(?:\d\d?[-/.]\d\d?[-/.]|.*[a-z].* )(\d{4}))$"
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _SPREADSHEET_DAYS = (20_000, 80_000)
 _SPREADSHEET_EPOCH = 25_569
@@ -34,10 +35,8 @@ def numbers(table: Table, column: str) -> pl.Series:
 
 def years(table: Table, column: str) -> pl.Series:
     """The column as years, of which a full date gives its own."""
-    within_date = table.frame[column].str.extract(r"^(?:\d\d?\D+\d\d?\D+|.*[a-z],? )?(\d{4})\b")
-    is_date = table.frame[column].str.contains(r"\d[-/.]\d+[-/.]\d|[a-z]").fill_null(False)
-    reduced = within_date.zip_with(is_date & within_date.is_not_null(), table.frame[column])
-    return numbers(Table(table.name, table.frame.with_columns(reduced), table.encoding), column)
+    reduced = table.frame.with_columns(pl.col(column).str.replace(_DATE_WITH_YEAR, "${1}${2}"))
+    return numbers(Table(table.name, reduced, table.encoding), column)
 
 
 def times(table: Table, column: str) -> pl.Series:

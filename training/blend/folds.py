@@ -1,8 +1,10 @@
 """Hides users from the signals, and turns their histories into questions with known answers."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
+from itertools import chain, product
 
 import numpy as np
 
@@ -16,7 +18,8 @@ _FOLDS = 5
 _HIDDEN_ITEMS = 0.03
 _MOST_USERS = 1_500
 """For each pair of domains in each fold."""
-_ENOUGH_ANSWERS = 1_500
+_ENOUGH_ACROSS = 3_000
+_ENOUGH_WITHIN = 1_200
 _HELD_BACK_WITHIN_DOMAIN = 0.3
 
 Pair = tuple[str, str]
@@ -37,6 +40,17 @@ class Fold:
     training: Dataset
     cases: dict[Pair, list[Case]]
 
+    @cached_property
+    def fingerprint(self) -> str:
+        data = self.training
+        digest = hashlib.sha256(str([(d.name, len(d)) for d in data.domains]).encode())
+        arrays = [data.users, data.events.keys, data.events.verdicts, data.events.weights]
+        for case in chain.from_iterable(self.cases.values()):
+            arrays += [case.profile.keys, case.profile.pulls, case.owned, case.answers]
+        for array in arrays:
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
 
 def folds(data: Dataset, seed: int) -> Iterator[Fold]:
     """Disjoint folds, until each pair of domains has enough answers or runs out of users."""
@@ -51,7 +65,8 @@ def folds(data: Dataset, seed: int) -> Iterator[Fold]:
         cases: dict[Pair, list[Case]] = {}
         for index, (source, target) in enumerate(pairs):
             users = eligible[index][fold_of[eligible[index]] == number][:_MOST_USERS]
-            if len(users) and answers[index] < _ENOUGH_ANSWERS:
+            enough = _ENOUGH_WITHIN if source is target else _ENOUGH_ACROSS
+            if len(users) and answers[index] < enough:
                 hidden[users] = True
                 made = [c for u in users for c in _cases(data, int(u), source, target, random)]
                 cases[source.name, target.name] = made

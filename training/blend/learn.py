@@ -1,15 +1,15 @@
 """Cross-fits the blend: signals never see the rows from which their weights are learned."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from app.engine.blend import LENGTHS
 from app.engine.manifest import BLEND, POPULAR, Quality, Weights
-from training.blend.folds import Pair, folds
+from training.blend.folds import Fold, Pair, folds
 from training.blend.pools import Pool, pool
 from training.blend.sharpening import sharpened
-from training.blend.tuning import tune
+from training.blend.tuning import tuned
 from training.blend.weights import WeightFit
 from training.data.dataset import Dataset
 from training.signals.base import Channels, Context, Fit, Prior, Signal
@@ -43,43 +43,50 @@ def channels_of(fits: Mapping[str, Fit], target: str, source: str | None = None)
 def learn(data: Dataset, signals: list[Signal], context: Context, tuning_seconds: float) -> Model:
     chosen = {signal.name: signal for signal in signals}
     fixed = {s.name: s.fit(data, context) for s in signals if not s.reads_interactions}
-    tunable = [signal.name for signal in signals if signal.choices]
-    domains = {domain.name: domain for domain in data.domains}
-    pools: dict[Pair, list[Pool]] = defaultdict(list)
-    guides: dict[Pair, Weights] = {}
-    usable = [
-        f for f in folds(data, context.seed) if not any(s.missing(f.training) for s in signals)
+    learners = [signal for signal in signals if signal.reads_interactions]
+    hidden = [
+        f for f in folds(data, context.seed) if not any(s.missing(f.training) for s in learners)
     ]
-    for fold in progress(usable, "Learning from hidden users") if usable else ():
-        ready = dict(fixed)
-        if fold is usable[0]:
-            for name in tunable:
-                trial = tune(chosen[name], fold, context, tuning_seconds / len(tunable))
-                chosen[name], ready[name] = trial.signal, trial.fit
-        fits = _fit(chosen, fold.training, context, ready)
-        for (source, target), cases in fold.cases.items():
-            channels = channels_of(fits, target, source)
-            if (source, target) not in guides:
-                pilot = pool(cases[:_PILOT_CASES], channels, domains[target], context.seed)
-                guides[source, target] = WeightFit(pilot, _defaults(channels)).best()
-            guide = guides[source, target]
-            pools[source, target].append(
-                pool(cases, channels, domains[target], context.seed, guide)
-            )
+    pools = {}
+    if hidden:
+        tunable = [signal for signal in signals if signal.choices]
+        for signal in progress(tunable, "Choosing settings"):
+            chosen[signal.name] = tuned(signal, hidden[0], context, tuning_seconds / len(tunable))
+        pools = _pools(hidden, lambda part: _fit(chosen, part, context, fixed), context.seed)
 
     fits = _fit(chosen, data, context, fixed)
     weights, quality = {}, {}
-    for pair in progress([(s, t) for s in domains for t in domains], "Fitting the blend"):
+    names = [domain.name for domain in data.domains]
+    for pair in progress([(s, t) for s in names for t in names], "Fitting the blend"):
         source, target = pair
-        joined = Pool.join(pools.pop(pair)) if pair in pools else None
-        weights[pair] = _weights(chosen, channels_of(fits, target, source), joined)
-        if joined:
+        cases = Pool.join(pools.pop(pair)) if pair in pools else None
+        weights[pair] = _weights(chosen, channels_of(fits, target, source), cases)
+        if cases:
             quality[pair] = Quality(
-                users=int((~joined.shortened).sum()),
-                blend=joined.ndcg(joined.scores(weights[pair][BLEND])),
-                popular=joined.ndcg(joined.scores(BY_POPULARITY)),
+                users=int((~cases.shortened).sum()),
+                blend=cases.ndcg(cases.scores(weights[pair][BLEND])),
+                popular=cases.ndcg(cases.scores(BY_POPULARITY)),
             )
     return Model(chosen, fits, weights, quality)
+
+
+def _pools(
+    hidden: list[Fold], fit: Callable[[Dataset], dict[str, Fit]], seed: int
+) -> dict[Pair, list[Pool]]:
+    """Each fold's cases, as scored by signals that were fitted without them."""
+    pools: dict[Pair, list[Pool]] = defaultdict(list)
+    guides: dict[Pair, Weights] = {}
+    for fold in progress(hidden, "Learning from hidden users"):
+        fits = fit(fold.training)
+        domains = {domain.name: domain for domain in fold.training.domains}
+        for pair, cases in fold.cases.items():
+            source, target = pair
+            channels = channels_of(fits, target, source)
+            if pair not in guides:
+                pilot = pool(cases[:_PILOT_CASES], channels, domains[target], seed)
+                guides[pair] = WeightFit(pilot, _defaults(channels)).best()
+            pools[pair].append(pool(cases, channels, domains[target], seed, guides[pair]))
+    return pools
 
 
 def _defaults(channels: Channels) -> dict[str, float]:

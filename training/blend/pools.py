@@ -56,10 +56,10 @@ class Pool:
             total += self.features[name] * (self.mix @ np.array(by_length, np.float32))[:, None]
         return total
 
-    def distinct_items(self, scores: Floats, k: int = 10) -> int:
-        """How many different items the lists hold."""
-        listed = np.where(self.stands_for == 1, -scores, np.inf).argsort(axis=1)[:, :k]
-        return len(np.unique(np.take_along_axis(self.rows, listed, 1)))
+    def variety(self, scores: Floats) -> float:
+        """Different items in the top tens of up to a thousand users, for each user."""
+        listed = np.where(self.stands_for == 1, -scores, np.inf)[:1000].argsort(axis=1)[:, :10]
+        return len(np.unique(np.take_along_axis(self.rows[:1000], listed, 1))) / len(listed)
 
     def ndcg(self, scores: Floats, k: int = 10) -> float:
         """Estimated for the whole catalog, over full histories. Ties count against the scores."""
@@ -125,7 +125,7 @@ def _pool(
 
     if size <= _CONTENDERS + _AT_RANDOM:
         rows = np.broadcast_to(np.arange(size), favor.shape)
-        stands_for = np.ones(favor.shape, np.float32)
+        stands_for: Floats = np.ones(favor.shape, np.float32)
     else:
         split = favor.argpartition(size - _CONTENDERS, axis=1)
         drawn = random.integers(size - _CONTENDERS, size=(len(cases), _AT_RANDOM))

@@ -8,8 +8,9 @@ from training.signals.base import Channels, Neighbors, Prior
 
 _PRIOR_FACTORS = (1.0, 0.85, 0.7)
 _NEIGHBOR_FACTORS = (1.0, 1.5, 2.0, 3.0)
-# Lists with twice as many different items are worth 3.5% of NDCG.
+# Lists with twice as many different items are worth 3.5% of NDCG, up to a point.
 _WORTH_OF_VARIETY = 0.05
+_VARIED_ENOUGH = 1.4
 _FEWEST_CASES = 300
 
 
@@ -29,8 +30,9 @@ def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
     def worth(candidate: Weights) -> float:
         scores = pool.scores(candidate)
         # The deeper cut-off steadies the comparison.
-        accuracy = pool.ndcg(scores, 10) + pool.ndcg(scores, 50)
-        return float(accuracy * pool.distinct_items(scores) ** _WORTH_OF_VARIETY)
+        accuracy = pool.ndcg(scores, 10) + pool.ndcg(scores, 100)
+        variety = min(pool.variety(scores), _VARIED_ENOUGH)
+        return float(accuracy * variety**_WORTH_OF_VARIETY)
 
     if len(pool.mix) < _FEWEST_CASES:
         return weights

@@ -1,12 +1,15 @@
 """Chooses a signal's settings on hidden users."""
 
-from dataclasses import dataclass
+import hashlib
+from importlib.metadata import version
 
 import numpy as np
+import orjson
 
 from training.blend.folds import Fold
 from training.blend.pools import pool
-from training.signals.base import Context, Fit, Signal
+from training.caching import cached
+from training.signals.base import Context, Signal
 
 _CASES = 600
 _DEPTH = 50
@@ -15,51 +18,51 @@ _CLEAR_GAIN = 1.02
 _PRICE_OF_SIZE = 0.03
 
 
-@dataclass(frozen=True)
-class Trial:
-    signal: Signal
-    fit: Fit
-    quality: float
+def tuned(signal: Signal, fold: Fold, context: Context, seconds: float) -> Signal:
+    """The search has no chance in it, so a rebuild from the same histories reuses its result."""
+    given = (version("segue"), signal, signal.choices, sorted(signal.model_fields_set))
+    digest = hashlib.sha256(f"{given} {context.seed} {seconds} {fold.fingerprint}".encode())
+    path = cached(
+        context.cache / "settings" / f"{digest.hexdigest()}.json",
+        lambda out: out.write_text(_search(signal, fold, context, seconds).model_dump_json()),
+    )
+    return signal.model_validate(orjson.loads(path.read_bytes()))
 
 
-def tune(signal: Signal, fold: Fold, context: Context, seconds: float) -> Trial:
-    """Move one setting at a time for as long as that helps and the estimated time lasts."""
-    best = _try(signal, fold, context)
+def _search(signal: Signal, fold: Fold, context: Context, seconds: float) -> Signal:
+    """Move one setting at a time, for as long as that helps and the estimated time lasts."""
+    if signal.seconds(fold.training) > seconds:
+        return signal
+    best, best_quality = signal, _quality(signal, fold, context)
     tried = [signal.model_dump()]
-    improved = True
-    while improved:
-        improved = False
-        for setting, values in signal.choices.items():
-            if setting in signal.model_fields_set:
-                continue
-            for direction in (1, -1):
-                while (
-                    0
-                    <= (at := values.index(getattr(best.signal, setting)) + direction)
-                    < len(values)
-                ):
-                    other = best.signal.model_copy(update={setting: values[at]})
-                    cost = other.seconds(fold.training)
-                    if other.model_dump() in tried or cost > seconds:
-                        break
-                    seconds -= cost
-                    tried.append(other.model_dump())
-                    trial = _try(other, fold, context)
-                    dearer = max(cost / best.signal.seconds(fold.training), 1) ** _PRICE_OF_SIZE
-                    if trial.quality <= best.quality * _CLEAR_GAIN * dearer:
-                        break
-                    best, improved = trial, True
+    free = [setting for setting in signal.choices if setting not in signal.model_fields_set]
+    moves = [(setting, direction) for setting in free for direction in (1, -1)]
+    pending = list(moves)
+    while pending:
+        setting, direction = move = pending.pop(0)
+        values = signal.choices[setting]
+        at = values.index(getattr(best, setting)) + direction
+        other = best.model_copy(update={setting: values[min(max(at, 0), len(values) - 1)]})
+        cost = other.seconds(fold.training)
+        if other.model_dump() in tried or cost > seconds:
+            continue
+        seconds -= cost
+        tried.append(other.model_dump())
+        quality = _quality(other, fold, context)
+        dearer = max(cost / best.seconds(fold.training), 1) ** _PRICE_OF_SIZE
+        if quality > best_quality * _CLEAR_GAIN * dearer:
+            best, best_quality = other, quality
+            pending = list(dict.fromkeys([move, *pending, *moves]))
     return best
 
 
-def _try(signal: Signal, fold: Fold, context: Context) -> Trial:
-    """Quality is the geometric mean over pairs of NDCG, with the channels counting equally."""
-    data = fold.training
-    fit = signal.fit(data, context)
+def _quality(signal: Signal, fold: Fold, context: Context) -> float:
+    """The geometric mean over pairs of domains of NDCG, with the channels counting the same."""
+    fit = signal.fit(fold.training, context)
+    domains = {domain.name: domain for domain in fold.training.domains}
     qualities, counts = [], []
-    for (_, name), cases in fold.cases.items():
-        target = next(domain for domain in data.domains if domain.name == name)
-        sample = pool(cases[:_CASES], fit.channels[name], target, context.seed)
+    for (_, target), cases in fold.cases.items():
+        sample = pool(cases[:_CASES], fit.channels[target], domains[target], context.seed)
         qualities.append(sample.ndcg(sample.guessed, _DEPTH) + 1e-3)
         counts.append(len(sample.mix))
-    return Trial(signal, fit, float(np.exp(np.average(np.log(qualities), weights=counts))))
+    return float(np.exp(np.average(np.log(qualities), weights=counts)))

@@ -30,7 +30,9 @@ class WeightFit:
         self._spread = np.maximum(np.sqrt(np.square(features).mean(axis=(0, 1))), 1e-3)
         self._features = features / self._spread
         self._pool = pool
-        self._case_weights = np.where(pool.shortened, 0.5, 1.0).astype(np.float32)
+        # Many answers from one user say more than one, and less than as many from several.
+        evidence = np.sqrt(pool.is_answer.sum(axis=1) / 2)
+        self._case_weights = (evidence * np.where(pool.shortened, 0.5, 1.0)).astype(np.float32)
         answers = pool.is_answer / pool.is_answer.sum(axis=1, keepdims=True, dtype=np.float32)
         self._observed = (answers[:, None] @ self._features)[:, 0]
         self._default = np.repeat(np.array([*defaults.values()]) * self._spread, len(LENGTHS))

@@ -16,7 +16,7 @@ _PROSE_LENGTH = 80
 
 
 def one_row_each(table: Table, key: str, notes: Notes) -> Table:
-    """Without rows that lack `key` or repeat another. Two different rows for one key are refused."""
+    """Without rows that lack `key` or repeat another. Two rows that disagree are refused."""
     frame = notes.skip(table.frame, pl.col(key).is_null(), f"no {key}")
     frame = notes.skip(frame, ~pl.struct(table.columns).is_first_distinct(), "repeats of a row")
     clashes = frame.filter(pl.col(key).is_duplicated())

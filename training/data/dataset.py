@@ -38,7 +38,7 @@ class Domain:
         return np.asarray(np.log1p(values / np.quantile(values[values > 0], 0.1)), np.float32)
 
     def holds(self, keys: Ints) -> Mask:
-        return (keys >= self.span.start) & (keys < self.span.stop)
+        return (keys >= self.start) & (keys < self.start + len(self))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Dataset:
             {
                 "domain": [domain.name for domain in domains for _ in domain.items],
                 "item": [item.id for domain in domains for item in domain.items],
-            }
+            },
+            {"domain": pl.String, "item": pl.String},
         ).with_row_index("key")
         events = events.join(items, on=["domain", "item"], maintain_order="left")
         users = events["user"].rank("dense").to_numpy().astype(np.int64) - 1
@@ -69,7 +70,7 @@ class Dataset:
 
     @property
     def size(self) -> int:
-        return self.domains[-1].span.stop
+        return sum(map(len, self.domains))
 
     @property
     def items(self) -> list[Item]:

@@ -14,7 +14,7 @@ _UPPER_HALF_OF_TEN = 0.1
 
 def five_point_ratings(table: Table, scale: tuple[float, float] | None, notes: Notes) -> Floats:
     """NaN where a row is unrated, which a 0 below the scale also means."""
-    ratings = values.numbers(table, "rating").to_numpy().copy()
+    ratings: Floats = values.numbers(table, "rating").to_numpy().copy()
     if np.isnan(ratings).all():
         return ratings
     low, high = scale or _guess_scale(table, ratings)

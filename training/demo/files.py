@@ -44,7 +44,7 @@ def _ratings(catalogs: dict[str, pl.DataFrame]) -> pl.DataFrame:
     for user in range(_USERS):
         own = random.choice(len(tastes), random.integers(1, 4), replace=False)
         for name, catalog in catalogs.items():
-            suited = suits[name][:, own].any(axis=1)
+            suited = suits[name][:, own].sum(axis=1) > 0
             odds = np.sqrt(catalog["popularity"].to_numpy()) * np.where(suited, 1, 0.02)
             count = random.integers(2, 13)
             for row in random.choice(len(catalog), count, replace=False, p=odds / odds.sum()):

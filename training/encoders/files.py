@@ -1,10 +1,8 @@
 """An encoder's ONNX graph and tokenizer, exported and quantized once and then cached."""
 
 import logging
-import os
 import subprocess
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -17,6 +15,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from app.engine.bundle import checksum
 from app.engine.encoder import TOKENS, Encoder, Pooling
 from app.errors import SegueError, shown
+from training.caching import cached
 from training.encoders.fetch import GRAPHS, fetch
 
 
@@ -69,7 +68,7 @@ class EncoderFiles:
             finally:
                 logging.disable(logging.NOTSET)
 
-        graph = _cached(cache / f"{checksum(self.graph)}.int8.onnx", quantize)
+        graph = cached(cache / f"{checksum(self.graph)}.int8.onnx", quantize)
         return replace(self, graph=graph, quantized=True)
 
 
@@ -90,16 +89,4 @@ def _exported(name: str, folder: Path, cache: Path) -> Path:
             cause = "\n".join(done.stderr.strip().splitlines()[-5:])
             raise SegueError(f"The encoder {shown(name)} could not be exported:\n{cause}")
 
-    return _cached(cache / f"{checksum(weights)}.onnx", export)
-
-
-def _cached(path: Path, make: Callable[[Path], None]) -> Path:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.onnx")
-        try:
-            make(partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    return path
+    return cached(cache / f"{checksum(weights)}.onnx", export)

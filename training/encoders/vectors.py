@@ -35,6 +35,7 @@ def encode_catalog(
     exact = EncoderFiles.find(name, cache / "encoders")
     if quantize is False:
         return _encode(exact, texts, cache, "Encoding texts")
+    exact.encoder.encode("")  # A broken graph is better described by its own loader.
     small = exact.int8(cache / "encoders")
     if quantize is None:
         # Picked by hash, the sample and its cached vectors outlast changes to the catalog.

@@ -14,7 +14,7 @@ from app.engine.query import MOST_CANDIDATES
 from app.errors import SegueError
 from app.tables.reader import read_table
 from training.config import InteractionsConfig
-from training.data.events import read_events, one_of
+from training.data.events import one_of, read_events
 from training.data.tables import Tables
 
 # Without a file of cold users, each user's hash decides: the same user is always in the same part.
@@ -61,9 +61,6 @@ def split(tables: Tables, protocol: str | None = None, part: str = "test") -> Sp
 def thinned(split: Split, paired_share: float | None, interaction_share: float | None) -> Split:
     """With less to train on. An unpaired user keeps every row, as one stranger in each domain."""
     training = split.training
-    for name, share in (("paired", paired_share), ("interaction", interaction_share)):
-        if share is not None and not 0 <= share <= 1:
-            raise SegueError(f"--{name}-share is a fraction from 0 to 1.")
     if paired_share is not None:
         training = training.with_columns(
             user=pl.when(_lots(training["user"], "paired") < paired_share)

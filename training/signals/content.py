@@ -79,8 +79,8 @@ class Content(Signal):
 
         jobs = blocks(len(vectors), max(_CELLS_AT_ONCE // len(target), 64))
         table = vstack(list(in_parallel(ranked, jobs)), "csr")
-        table, _ = above_cut(table, self.neighbors, target.start)
-        return scaled(table, vectors.any(axis=1).astype(np.float32))  # No text, no neighbors.
+        table = above_cut(table, self.neighbors, target.start)
+        return scaled(table, np.sign(np.abs(vectors).max(axis=1)))  # No text, no neighbors.
 
 
 def _in_genres_of(target: Domain, genres: Floats, texts: Floats) -> Floats:

@@ -20,8 +20,8 @@ class Factors(Signal):
 
     name = "factors"
     choices = {
-        "alpha": (1, 3, 10, 30, 100),
-        "regularization": (1, 3, 10, 30, 100, 300),
+        "alpha": (1.0, 3.0, 10.0, 30.0, 100.0),
+        "regularization": (1.0, 3.0, 10.0, 30.0, 100.0, 300.0),
         "factors": (32, 64, 128, 256),
     }
 
@@ -52,5 +52,6 @@ class Factors(Signal):
         # Sherman-Morrison: the like's own confidence is a rank-one update of the Gram matrix.
         own = self.alpha / (1 + (self.alpha - 1) * (solved * items).sum(axis=1, keepdims=True))
         likes, items = typical_length_one(solved * own), typical_length_one(items)
-        channels = {t.name: {"fold_in": Vectors(likes, items[t.span])} for t in data.domains}
-        return Fit(dict(channels), unit(items))
+        return Fit(
+            {t.name: {"fold_in": Vectors(likes, items[t.span])} for t in data.domains}, unit(items)
+        )

@@ -23,17 +23,18 @@ class Graph(Signal):
     """
 
     name = "graph"
-    choices = {"steps": (1, 2, 3)}
+    choices = {"steps": (1, 2, 3), "dimensions": (32, 64, 128)}
 
     steps: int = Field(2, ge=1, le=10)
     """Item-to-item steps, each through one user."""
     neighbors: int = Field(128, ge=4)
-    dimensions: int = Field(48, ge=1)
+    dimensions: int = Field(64, ge=1)
 
     def seconds(self, data: Dataset) -> float:
         first = np.square(data.likes.getnnz(axis=1), dtype=np.float64).sum()
         later = (self.steps - 1) * data.size * len(data.domains) * _FAN_OUT**2
-        return float((3 * first + later) / 2e8)
+        spectrum = (data.contacts.nnz + sum(data.contacts.shape) * 10) * self.dimensions * 3
+        return float((first + later + spectrum) / 3e8)
 
     def fit(self, data: Dataset, context: Context) -> Fit:
         regions = self._regions(data, context.seed)
@@ -61,7 +62,7 @@ class Graph(Signal):
         tables = {}
         for target, part in zip(data.domains, step, strict=True):
             ranked = top_products(visited, part, self.neighbors + 2)
-            table, _ = above_cut(ranked, self.neighbors, target.start)
+            table = above_cut(ranked, self.neighbors, target.start)
             if table.nnz:  # A score is a logit, and these are probabilities.
                 table.data = np.log1p(table.data / (4 * np.median(table.data)))
             tables[target.name] = table
@@ -74,8 +75,7 @@ class Graph(Signal):
             likes = data.likes[data.fans(source) & data.fans(target)].sign()
             likes = scaled(likes, columns=(sums(likes, 0) + 1) ** -0.5)
             parts.append(top_products(likes[:, source.span].T, likes[:, target.span], count + 2))
-        table, _ = above_cut(vstack(parts, "csr"), count, target.start)
-        return table.power(2)
+        return above_cut(vstack(parts, "csr").power(2), count, target.start)
 
     def _regions(self, data: Dataset, seed: int) -> Floats:
         contacts = data.contacts

@@ -37,8 +37,8 @@ def top_products(left: csr_matrix, right: csr_matrix, count: int) -> csr_matrix:
     )
 
 
-def above_cut(ranked: csr_matrix, count: int, start: int) -> tuple[csr_matrix, Floats]:
-    """Keep each row's `count` largest entries, less the next largest, and return those cuts.
+def above_cut(ranked: csr_matrix, count: int, start: int) -> csr_matrix:
+    """Keep each row's `count` largest entries, less the next largest.
 
     A score then has no jump where a table ends. `ranked` is (keys, rows) as `top_products` gives
     it. An item is not its own neighbor: `start` is the key of row 0.
@@ -52,7 +52,7 @@ def above_cut(ranked: csr_matrix, count: int, start: int) -> tuple[csr_matrix, F
     cuts[full] = values[ends[:-1][full] + count]
     table = csr_matrix((np.maximum(values - cuts[keys], 0), rows, ends), ranked.shape)
     table.eliminate_zeros()
-    return table, cuts
+    return table
 
 
 def principal_axes(vectors: Floats, count: int) -> Floats:

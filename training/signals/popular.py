@@ -55,7 +55,7 @@ def _later_in_series(target: Domain, popularity: Floats) -> Floats:
     """1 for each item of a series but its earliest: a newcomer does not start at volume 14."""
     later = np.zeros(len(target), np.float32)
     started = set()
-    years = [item.number("year") or np.inf for item in target.items]
+    years = np.array([item.number("year") or np.inf for item in target.items])
     for row in np.lexsort((-popularity, years)):
         for series in map(label, target.items[row].labels("series")):
             later[row] = series in started
