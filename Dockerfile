@@ -33,6 +33,7 @@ ENV PATH=/opt/venv/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     HF_HOME=/opt/huggingface \
     HF_HUB_OFFLINE=1 \
+    NUMBA_CACHE_DIR=/var/lib/segue/cache/numba \
     SEGUE_STATE_DIR=/var/lib/segue/state \
     SEGUE_CACHE_DIR=/var/lib/segue/cache
 

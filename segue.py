@@ -103,10 +103,10 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="DOMAIN", help="the domain to recommend from")
     add("--protocol", choices=_PROTOCOLS, help="what is held out")
     add("--part", choices=("test", "valid"), default="test", help="(%(default)s)")
-    add("--negatives", type=_between(1, 10**9), metavar="N", help="rank among N sampled items")
+    add("--negatives", type=_between(1, 999), metavar="N", help="rank among N sampled items")
     add("--paired-share", type=_share, metavar="F", help="keep this share of the paired users")
     add("--interaction-share", type=_share, metavar="F", help="keep this share of interactions")
-    add("-k", type=_between(1, 500), default=10, help="the length of a list (%(default)s)")
+    add("-k", type=_between(1, 100), default=10, help="the length of a list (%(default)s)")
     add("--json", dest="as_json", action="store_true", help="print the results as JSON")
     add("--report", type=Path, metavar="FILE", help="write an HTML report")
 

@@ -28,7 +28,7 @@ def _own_state(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     """Four tastes, with every signal. There are enough books to be served from the index."""
-    sizes = {"movies": 40, "books": 300}
+    sizes = {"movies": 40, "books": 400}
     return Planted.build(
         write_project(
             tmp_path_factory.mktemp("planted"),

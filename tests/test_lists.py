@@ -13,7 +13,7 @@ from app.engine.profile import Profile
 from app.errors import SegueError
 from tests.planted import TASTES, Planted, planted_items, taste_of, write_project
 
-BOOKS = planted_items("books", 300)
+BOOKS = planted_items("books", 400)
 FILM_IDS = [film["id"] for film in planted_items("movies", 40)]
 LIKES = st.lists(st.sampled_from(FILM_IDS), min_size=1, max_size=6, unique=True).map(
     lambda ids: [{"domain": "movies", "id": item} for item in ids]

@@ -54,7 +54,7 @@ def test_server_is_local_lean_and_prints_a_line_that_works(planted):
             assert client.get("/models", headers={"host": "shop.example"}).status_code == 403
         modules = imported(served.output)
     assert {"faiss", "uvloop"} <= modules
-    assert not modules & {"training", "torch", "polars", "scipy", "sklearn"}
+    assert not modules & {"training", "torch", "polars", "sklearn"}
 
 
 def test_given_example_survives_the_shell(planted):

@@ -133,12 +133,16 @@ def test_an_item_without_interactions_is_recommended_from_its_text(tmp_path):
 
 
 def test_settings_are_chosen_within_the_budget_and_stated_ones_stay(tmp_path):
-    """With so few users and so low an alpha, the default regularization leaves nothing."""
-    likes = planted_likes(SIZES, 60)
-    config = write_project(tmp_path, dict.fromkeys(SIZES), likes, model="factors.alpha = 1.5")
+    """Four hundred book clubs are more than the default number of factors can tell apart."""
+    likes = [
+        {"user_id": user, "item_id": f"{user % 400}-{book}"}
+        for user in range(2_000)
+        for book in range(3)
+    ]
+    config = write_project(tmp_path, {"books": None}, likes, model="factors.alpha = 12")
     untuned = Planted.build(config).bundle.manifest.settings
     config.write_text(config.read_text().replace("tuning_seconds = 0", "tuning_seconds = 5"))
     tuned = Planted.build(config).bundle.manifest.settings
-    assert untuned["factors"] == SIGNALS["factors"](alpha=1.5).model_dump()
-    assert tuned["factors"]["alpha"] == 1.5
-    assert tuned["factors"]["regularization"] < untuned["factors"]["regularization"]
+    assert untuned["factors"] == SIGNALS["factors"](alpha=12).model_dump()
+    assert tuned["factors"]["alpha"] == 12
+    assert tuned["factors"]["factors"] > untuned["factors"]["factors"]

@@ -34,7 +34,8 @@ class Folder:
 
     def array(self, name: str) -> NDArray[Any]:
         # A plain view: indexing the memmap subclass costs several times as much.
-        return np.asarray(np.load(self.path / f"{name}.npy", mmap_mode="r", allow_pickle=False))
+        # Copy-on-write, never written: Numba takes a slow path for each read-only argument.
+        return np.asarray(np.load(self.path / f"{name}.npy", mmap_mode="c", allow_pickle=False))
 
     def json(self, name: str) -> Any:
         return orjson.loads((self.path / f"{name}.json").read_bytes())

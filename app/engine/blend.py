@@ -52,6 +52,7 @@ class Blend:
         self.priors = folder.array("priors")
         self.likeness = folder.array("likeness")
         self.by_popularity = top(domain.popularity, len(domain))
+        self.everything = np.ones(len(domain), bool)
         self.domain_of = catalog.domain_of
         self.models = list(target.weights)
         self.scan_depth = target.scan_depth or 0

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from app.engine.arrays import Floats
+from app.engine.arrays import Floats, Ints
+from app.engine.kernels import compiled
 from app.engine.profile import Profile
 
 _MOST_REASONS = 3
@@ -14,8 +15,19 @@ def because(shares: Floats, profile: Profile) -> list[list[int]]:
 
     A like is named only if it added more than a quarter of what the first one did.
     """
-    shares = shares * (profile.pulls > 0)
-    floor = np.maximum.reduce(shares, axis=1, keepdims=True, initial=0) * _WORTH_NAMING
-    counts = np.add.reduce(shares > floor, axis=1).tolist()
-    ranked = profile.keys.take((-shares).argsort(axis=1, kind="stable")[:, :_MOST_REASONS])
-    return [keys[:count] for keys, count in zip(ranked.tolist(), counts, strict=True)]
+    named, counts = _largest(shares, profile.keys, profile.pulls)
+    return [keys[:count] for keys, count in zip(named.tolist(), counts.tolist(), strict=True)]
+
+
+@compiled
+def _largest(shares: Floats, keys: Ints, pulls: Floats) -> tuple[Ints, Ints]:
+    named = np.zeros((len(shares), _MOST_REASONS), np.int64)
+    counts = np.zeros(len(shares), np.int64)
+    for row in range(len(shares) if len(keys) else 0):
+        left = shares[row] * (pulls > 0)
+        floor = max(left.max() * _WORTH_NAMING, 0)
+        while counts[row] < _MOST_REASONS and left.max() > floor:
+            like = left.argmax()
+            named[row, counts[row]], left[like] = keys[like], 0
+            counts[row] += 1
+    return named, counts

@@ -1,5 +1,6 @@
 """Makes a list from scores. The rules here reorder items, and never change a score."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,15 +8,12 @@ import numpy as np
 from app.engine.arrays import Floats, Mask
 from app.engine.caps import Caps, Tally
 from app.engine.diversity import WINDOW, spread
-from app.engine.scores import Scores
+from app.engine.scores import Ranking, Scores
 
 FIRST_PAGE = 10
 
 _SPARE_ROWS = 4
 _MOST_TASTES = 5
-
-Ranking = dict[int, float]
-"""Rows and their scores, in the list's order."""
 
 
 @dataclass(slots=True)
@@ -23,63 +21,71 @@ class Listing:
     scores: Scores
     caps: Caps
     allowed: Mask | None
-    banned: list[int]
 
-    def ranked(self, k: int, diversity: float) -> Ranking:
-        """At least a first page. Rows beyond a cap come after all the others."""
-        length = max(k, FIRST_PAGE)
-        ranking = self._within_caps(length + -length % WINDOW if diversity else length)
-        if diversity and ranking:
-            rows, values = list(ranking), np.array(list(ranking.values()))
+    def ranked(self, k: int, diversity: float, start: Ranking | None = None) -> Ranking:
+        """At least a first page, going on from `start`. Rows beyond a cap come after all others."""
+        start = start or {}
+        length = max(k, FIRST_PAGE) - len(start)
+        if not length:
+            return start
+        more = self._within_caps(length + -length % WINDOW if diversity else length, start)
+        if diversity and more:
+            rows, values = list(more), np.array(list(more.values()))
             order = spread(values, self.scores.likeness(np.array(rows)), diversity, length)
-            ranking = {rows[position]: ranking[rows[position]] for position in order}
-        if len(ranking) < length:
-            ranking |= self.scores.best(
-                length - len(ranking), self.allowed, [*self.banned, *ranking]
-            )
-        return ranking
+            more = {rows[position]: more[rows[position]] for position in order}
+        if len(more) < length:
+            more |= self.scores.best(length - len(more), self._unlisted(self.allowed, start | more))
+        return start | more if start else more
 
-    def _within_caps(self, length: int) -> Ranking:
-        ranking: Ranking = {}
-        tally: Tally = {}
-        open_rows, count = self.allowed, length + _SPARE_ROWS
+    def _within_caps(self, length: int, start: Ranking) -> Ranking:
+        more: Ranking = {}
+        tally = self._tally(start)
+        open_rows = self._unlisted(self.allowed, start) if start else self.allowed
+        count = length + _SPARE_ROWS
         while True:
-            best = self.scores.best(count, open_rows, [*self.banned, *ranking])
+            best = self.scores.best(count, open_rows)
             for row, score in best.items():
                 if self.caps.admit(row, tally):
-                    ranking[row] = score
-                    if len(ranking) == length:
-                        return ranking
+                    more[row] = score
+                    if len(more) == length:
+                        return more
             if len(best) < count:
-                return ranking
-            open_rows = np.ones(self.scores.size, bool) if open_rows is None else open_rows.copy()
+                return more
+            open_rows = self._unlisted(open_rows, more)
             self.caps.close_full_groups(tally, open_rows)
 
-    def with_every_taste(self, ranking: Ranking, shares: Floats) -> Ranking:
-        """Give each of a few likes a place on the first page. The same object if each has one.
+    def _tally(self, rows: Iterable[int]) -> Tally:
+        tally: Tally = {}
+        for row in rows:
+            self.caps.admit(row, tally)
+        return tally
+
+    def _unlisted(self, allowed: Mask | None, ranking: Ranking) -> Mask:
+        open_rows = self.scores.open_rows(allowed)
+        open_rows[list(ranking)] = False
+        return open_rows
+
+    def page_with_every_taste(self, ranking: Ranking, shares: Floats) -> Ranking | None:
+        """A first page on which each of a few likes has a place. None if `ranking`'s will do.
 
         A like has a place if it is the main reason for an item. One that has none gets its best
-        neighbor, and the last item of a like that has several moves to the next page.
+        neighbor, in place of the last item of a like that has several.
         """
         pulls = self.scores.profile.pulls.tolist()
         liked = [position for position, pull in enumerate(pulls) if pull > 0]
         if not 1 < len(liked) <= _MOST_TASTES or len(ranking) < FIRST_PAGE:
-            return ranking
+            return None
         reasons: list[int] = shares[:FIRST_PAGE].argmax(axis=1).tolist()
-        if not (missing := [like for like in liked if like not in reasons]):
-            return ranking
-        page = list(ranking.items())[:FIRST_PAGE]
-        for like in missing:
+        page, changed = list(ranking.items())[:FIRST_PAGE], False
+        for like in [like for like in liked if like not in reasons]:
             if not (spare := [n for n, reason in enumerate(reasons) if reasons.count(reason) > 1]):
                 break
-            others = page[: spare[-1]] + page[spare[-1] + 1 :]
-            tally: Tally = {}
-            for row, _ in others:
-                self.caps.admit(row, tally)
+            others = dict(page[: spare[-1]] + page[spare[-1] + 1 :])
+            tally = self._tally(others)
             for row, score in self.scores.led_by(like, self.allowed):
-                if row not in self.banned and self.caps.admit(row, tally):
-                    page = [*others, (row, score)]
+                if self.caps.admit(row, tally):
+                    page, changed = [*others.items(), (row, score)], True
                     del reasons[spare[-1]]
                     reasons.append(like)
                     break
-        return dict(page) | ranking
+        return dict(page) if changed else None

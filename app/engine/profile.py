@@ -40,7 +40,7 @@ class Profile:
     def from_bytes(cls, data: bytes) -> "Profile":
         count = len(data) // 8
         keys = np.frombuffer(data, "<i4", count).astype(np.int64)
-        return cls(keys, np.frombuffer(data, "<f4", count, offset=count * 4))
+        return cls(keys, np.frombuffer(data, "<f4", count, offset=count * 4).astype(np.float32))
 
     def to_bytes(self) -> bytes:
         return self.keys.astype("<i4").tobytes() + self.pulls.astype("<f4").tobytes()

@@ -13,7 +13,7 @@ from app.engine.catalog import Domain
 from app.engine.explanations import because
 from app.engine.filters import matching
 from app.engine.listing import Listing
-from app.engine.manifest import POPULAR
+from app.engine.manifest import BLEND, POPULAR
 from app.engine.mentions import Ignored, Mentions
 from app.engine.profile import Profile
 from app.engine.query import Query
@@ -40,6 +40,10 @@ class Recommender:
         self._mentions = Mentions(bundle.catalog, bundle.known_words)
         self._exhaustive = exhaustive
         self._default_caps = {d.name: Caps(d, DEFAULT_MAX_PER) for d in bundle.catalog}
+        # Compiling the kernels, or loading them, should not fall to the first request.
+        for domain in bundle.catalog:
+            scores = Scores(bundle.blends[domain.name], BLEND, Profile.from_pulls({0: 1.0}))
+            because(scores.shares(np.fromiter(scores.best(1), np.intp)), scores.profile)
 
     def recommend(
         self, query: Query, stored: Profile | None = None, now: float | None = None
@@ -48,16 +52,18 @@ class Recommender:
         pulls, ignored = self._mentions.resolve(query)
         profile = Profile.from_pulls(pulls) if stored is None else stored.overridden_by(pulls)
         allowed = _allowed(query, domain, time.time() if now is None else now, ignored)
-        banned = _banned(query, domain, profile)
         scores = self._scores(query, profile.active())
-        listing = Listing(scores, self._caps(query, domain), allowed, banned)
+        if banned := _banned(query, domain, profile):
+            allowed = scores.open_rows(allowed)
+            allowed[banned] = False
+        listing = Listing(scores, self._caps(query, domain), allowed)
 
         ranking = listing.ranked(query.k, query.diversity)
         shares = scores.shares(np.fromiter(ranking, np.intp))
-        if query.candidates is None and not query.text:
-            plain, ranking = ranking, listing.with_every_taste(ranking, shares)
-            if ranking is not plain:
-                shares = scores.shares(np.fromiter(ranking, np.intp))
+        balanced = query.candidates is None and not query.text
+        if balanced and (page := listing.page_with_every_taste(ranking, shares)):
+            ranking = listing.ranked(query.k, query.diversity, page)
+            shares = scores.shares(np.fromiter(ranking, np.intp))
         return Recommendation(
             domain,
             list(ranking)[: query.k],
@@ -105,4 +111,4 @@ def _banned(query: Query, domain: Domain, profile: Profile) -> list[int]:
     start, end = domain.start, domain.start + len(domain)
     owned = [key - start for key in profile.keys.tolist() if start <= key < end]
     excluded = [domain.row_of[item] for item in query.exclude or () if item in domain.row_of]
-    return list({*domain.editions(owned), *excluded}) if owned else excluded
+    return domain.editions(owned) + excluded if owned else excluded

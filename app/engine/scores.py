@@ -1,17 +1,20 @@
 """One user's scores over one target: any item's exactly, and the best ones quickly."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from app.engine.arrays import Floats, Ints, Mask, top
+from app.engine import kernels
+from app.engine.arrays import Floats, Ints, Mask
 from app.engine.blend import Blend, damping
 from app.engine.manifest import BLEND, POPULAR
 from app.engine.profile import Profile
 
-_ROWS_AT_ONCE = 512
+Ranking = dict[int, float]
+"""Rows and their scores, in order."""
+
 # Scoring this many rows costs about as much as one scan of the index.
-_FEW_ROWS = 400
+_FEW_ROWS = 1_000
 _CLOSEST = 16
 
 
@@ -21,119 +24,83 @@ class Scores:
         blend: Blend,
         model: str,
         profile: Profile,
-        from_text: Floats | None = None,
+        extra: Floats | None = None,
         exhaustive: bool = False,
     ) -> None:
-        """`profile` holds only items that pull. `from_text` adds to each row's score."""
+        """`profile` holds only items that pull. `extra` adds to each row's score."""
         self._blend = blend
         self._model = model
-        self._from_text = from_text
-        self._shortcut = None if exhaustive or from_text is not None else model
+        self._exhaustive = exhaustive or extra is not None
         self.profile = profile
-        self.size, vectors = blend.items.shape
-        keys, count, both = profile.keys, len(profile.keys), blend.likes.shape[1]
-        columns = blend.columns(model, count)
-        if count:
-            columns = columns.take(blend.domain_of.take(keys), axis=0)
-        self._prior_weights = np.add.reduce(columns[:, both:]) / len(columns)
-        terms = blend.likes.take(keys, axis=0) * columns[:count, :both]
-        terms *= (profile.pulls * damping(count))[:, None]
-        self._query = np.add.reduce(terms[:, :vectors])
-        # Only this run of columns needs multiplying.
-        used = np.logical_or.reduce(terms[:, :vectors]).nonzero()[0]
-        self._span = slice(used[0], used[-1] + 1) if len(used) else slice(0)
-        self._vectors, self._strengths = terms[:, self._span], terms[:, vectors:]
-        self._neighbors = blend.neighbors.take(keys, axis=0).astype(np.intp)
-        self._bonus = _totals(self._neighbors, self._strengths, self.size)
-        self.personal = bool(from_text is not None or len(used) or self._strengths.any())
+        size, vectors = blend.items.shape
+        keys, count = profile.keys, len(profile.keys)
+        columns, pulls = blend.columns(model, count), profile.pulls * damping(count)
+        self._terms, self.query, self._first, self._last = kernels.weigh(
+            blend.likes, columns, blend.domain_of, keys, pulls, vectors
+        )
+        self._bonus = np.zeros(size, np.float32) if extra is None else extra.astype(np.float32)
+        has_neighbors = kernels.add_neighbors(self._bonus, blend.neighbors, keys, self._terms)
+        self.personal = has_neighbors or self._last > 0 or extra is not None
 
-    @property
-    def query(self) -> Floats:
-        """Its product with an item's vectors and priors is that item's score, less its bonus."""
-        return np.concatenate((self._query, self._prior_weights))
+    def best(self, count: int, allowed: Mask | None = None) -> Ranking:
+        return self._best_of(self._contenders(count, allowed), count, allowed)
 
-    def of(self, rows: Ints) -> Floats:
-        if len(rows) > _ROWS_AT_ONCE:
-            starts = range(0, len(rows), _ROWS_AT_ONCE)
-            return np.concatenate([self.of(rows[at : at + _ROWS_AT_ONCE]) for at in starts])
-        # One dot product a row: a matrix product would round by the row's place in the batch.
-        scores: Floats = self._bonus.take(rows)
-        scores += np.vecdot(self._items(rows), self._query[self._span])
-        scores += np.vecdot(self._blend.priors.take(rows, axis=0), self._prior_weights)
-        if self._from_text is not None:
-            scores += self._from_text.take(rows)
-        return scores
+    def _best_of(self, rows: Ints, count: int, allowed: Mask | None) -> Ranking:
+        blend, span = self._blend, (self._first, self._last)
+        allowed = blend.everything if allowed is None else allowed
+        rows, scores = kernels.best(
+            blend.items, blend.priors, self.query, *span, self._bonus, rows, allowed, count
+        )
+        return dict(zip(rows.tolist(), scores.tolist(), strict=True))
 
-    def best(self, count: int, allowed: Mask | None, banned: list[int]) -> dict[int, float]:
-        """The best `count` rows that are allowed and not banned, and their scores."""
-        chosen = self._contenders(count + len(banned), allowed)
-        if banned:
-            chosen[banned] = False
-        rows = chosen.nonzero()[0]
-        scores = self.of(rows)
-        order = top(scores, count)
-        return dict(zip(rows.take(order).tolist(), scores.take(order).tolist(), strict=True))
-
-    def _contenders(self, count: int, allowed: Mask | None) -> Mask:
+    def _contenders(self, count: int, allowed: Mask | None) -> Ints:
         blend = self._blend
-        if self._shortcut == POPULAR:
+        if self._model == POPULAR and not self._exhaustive:
             ranked = blend.by_popularity
-            chosen = np.zeros(self.size, bool)
-            chosen[(ranked if allowed is None else ranked[allowed[ranked]])[:count]] = True
-            return chosen
+            return (ranked if allowed is None else ranked[allowed[ranked]])[:count]
+        size = len(self._bonus)
+        closed = 0 if allowed is None else size - int(np.count_nonzero(allowed))
         depth = blend.scan_depth + 2 * count
-        open_rows = self.size if allowed is None else np.count_nonzero(allowed)
-        if self._shortcut != BLEND or not blend.index or open_rows < max(_FEW_ROWS, 2 * depth):
-            return np.ones(self.size, bool) if allowed is None else allowed.copy()
-        rough, found = blend.index.search(self.query, depth, allowed)
-        # An item that the scan did not reach scores no more than the last one that it did, so
-        # only a bonus that closes the gap can lift it into the list.
-        totals = rough + self._bonus.take(found)
-        totals.sort()
-        chosen = self._bonus > max(totals[-count] - rough[-1], 0)
-        chosen[found] = True
-        return chosen if allowed is None else chosen & allowed
+        indexed = self._model == BLEND and not self._exhaustive
+        if not indexed or not blend.index or size - closed < max(_FEW_ROWS, 3 * depth):
+            return np.arange(size) if allowed is None else allowed.nonzero()[0]
+        if closed > depth:
+            rough, found = blend.index.search(self.query, depth, allowed)
+        else:  # Looking a little deeper is cheaper than a filtered scan.
+            rough, found = blend.index.search(self.query, depth + closed, None)
+            count += closed
+        keys = self.profile.keys
+        return kernels.contenders(found, rough, self._bonus, blend.neighbors, keys, count)
 
     def shares(self, rows: Ints) -> Floats:
         """What each item of the profile adds to each row's score: (rows, profile)."""
-        count, slots = len(self._neighbors), len(rows) + 1
-        slot_of = np.zeros(self.size, np.int16)
-        slot_of[rows] = np.arange(1, slots)
-        cells = slot_of.take(self._neighbors) + np.arange(0, count * slots, slots)[:, None]
-        bonus = _totals(cells, self._strengths, count * slots).reshape(count, slots)
-        shares: Floats = self._items(rows) @ self._vectors.T + bonus.T[1:]
-        return shares
+        blend, keys, span = self._blend, self.profile.keys, (self._first, self._last)
+        return kernels.shares(blend.items, blend.neighbors, keys, self._terms, *span, rows)
 
     def led_by(self, position: int, allowed: Mask | None) -> Iterator[tuple[int, float]]:
         """Best first, the closest rows that have this item of the profile as their main reason."""
-        strengths, rows = self._strengths[position], self._neighbors[position]
-        if allowed is not None:
-            strengths = strengths * allowed.take(rows)
-        closest = top(strengths, _CLOSEST)
-        yield from self._with_reason(
-            position, rows.take(closest[strengths.take(closest) > 0]).tolist()
-        )
+        key = self.profile.keys[position]
+        weakness = -self._terms[position, self._blend.items.shape[1] :]
+        closest = weakness.argsort(kind="stable")[:_CLOSEST]
+        rows = self._blend.neighbors[key].take(closest[weakness.take(closest) < 0]).tolist()
+        yield from self._with_reason(position, rows, allowed)
         # The blend may have no use for neighbor tables. Then ask about this item alone.
         alone = Profile(self.profile.keys[[position]], self.profile.pulls[[position]])
-        scores = Scores(self._blend, self._model, alone, exhaustive=self._shortcut is None)
-        yield from self._with_reason(position, scores.best(_CLOSEST, allowed, []))
+        scores = Scores(self._blend, self._model, alone, exhaustive=self._exhaustive)
+        yield from self._with_reason(position, list(scores.best(_CLOSEST, allowed)), allowed)
 
-    def _with_reason(self, position: int, found: Iterable[int]) -> Iterator[tuple[int, float]]:
-        rows = np.array(sorted({*found}), np.intp)
+    def _with_reason(
+        self, position: int, found: list[int], allowed: Mask | None
+    ) -> Iterator[tuple[int, float]]:
+        rows = np.fromiter(set(found), np.int64)
         rows = rows[self.shares(rows).argmax(axis=1) == position]
-        scores = self.of(rows)
-        order = top(scores, len(rows))
-        return zip(rows.take(order).tolist(), scores.take(order).tolist(), strict=True)
+        return iter(self._best_of(rows, len(rows), allowed).items())
 
     def likeness(self, rows: Ints) -> Floats:
         """Vectors whose cosines say how alike these rows are."""
         vectors: Floats = self._blend.items.take(rows, axis=0) * self._blend.likeness
         return vectors
 
-    def _items(self, rows: Ints) -> Floats:
-        return self._blend.items.take(rows, axis=0)[:, self._span].astype(np.float32)
-
-
-def _totals(places: Ints, values: Floats, size: int) -> Floats:
-    # With nothing to add up, bincount gives integers.
-    return np.bincount(places.ravel(), values.ravel(), size).astype(np.float64, copy=False)
+    def open_rows(self, allowed: Mask | None) -> Mask:
+        """A copy of `allowed` to narrow."""
+        return (self._blend.everything if allowed is None else allowed).copy()

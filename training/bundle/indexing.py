@@ -12,7 +12,7 @@ from app.engine.manifest import BLEND
 from app.engine.profile import Profile
 from app.engine.scores import Scores
 
-SMALLEST_INDEXED = 600
+SMALLEST_INDEXED = 1_000
 
 _QUERIES = 2_000
 _QUERIES_CHECKED = 200
@@ -32,12 +32,12 @@ def build_index(
     checked, fitted = profiles[:_QUERIES_CHECKED], profiles[_QUERIES_CHECKED:]
     blend.index = _index(blend, np.array([Scores(blend, BLEND, p).query for p in fitted]), seed)
     scorers = [Scores(blend, BLEND, profile) for profile in checked]
-    tenth = [np.sort(scores.of(np.arange(scores.size)))[-10] for scores in scorers]
+    tenth = [min(Scores(blend, BLEND, p, exhaustive=True).best(10).values()) for p in checked]
     for blend.scan_depth in _DEPTHS:
         found = [
             score >= least
             for scores, least in zip(scorers, tenth, strict=True)
-            for score in scores.best(10, None, []).values()
+            for score in scores.best(10).values()
         ]
         if (recall := float(np.mean(found))) >= _RECALL:
             blend.index.save(folder)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from app.engine.query import MOST_CANDIDATES
 from app.engine.recommender import Recommender
 from app.errors import SegueError, unknown
 from training.build import build
@@ -16,7 +15,6 @@ from training.evaluation.results import Results
 from training.evaluation.splits import split, thinned
 from training.work import progress
 
-_LONGEST_LIST = 100
 _LEAVE_ONE_OUT_NEGATIVES = 99
 
 
@@ -82,9 +80,5 @@ def _check(tables: Tables, plan: Plan) -> None:
     for name in (plan.source, plan.target):
         if name is not None and name not in tables.config.domains:
             raise SegueError(unknown("domain", name, tables.config.domains))
-    if not 1 <= plan.k <= _LONGEST_LIST:
-        raise SegueError(f"-k is from 1 to {_LONGEST_LIST}.")
-    if plan.negatives is not None and not 1 <= plan.negatives < MOST_CANDIDATES:
-        raise SegueError(f"--negatives is from 1 to {MOST_CANDIDATES - 1}.")
     if tables.events.is_empty():
         raise SegueError("There is nothing to evaluate on: the config has no interactions.")

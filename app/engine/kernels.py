@@ -1,0 +1,145 @@
+"""The inner loops of scoring, compiled by Numba. `blend.Blend` describes the arrays.
+
+A request touches a few hundred rows. As NumPy calls, these loops cost several times as much, nearly
+all of it in overhead.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+from app.engine.arrays import Floats, Ints, Mask
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def compiled(function: Function) -> Function:
+    """Sums may be reordered, but always in one way, so a row's score never varies."""
+    fast = numba.njit(function, cache=True, nogil=True, fastmath={"reassoc", "contract"})
+    return cast(Function, fast)
+
+
+@compiled
+def _dot(codes: Ints, values: Floats) -> np.float32:
+    total = np.float32(0)
+    for column in range(len(codes)):
+        total += np.float32(codes[column]) * values[column]
+    return total
+
+
+@compiled
+def weigh(
+    likes: Ints, columns: Floats, domain_of: Ints, keys: Ints, pulls: Floats, vectors: int
+) -> tuple[Floats, Floats, int, int]:
+    """Each like's weighted columns, the query, and the run of vector columns that is not zero.
+
+    The query is the sum of the likes' vectors, then the mean of their domains' prior weights.
+    """
+    both = likes.shape[1]
+    terms = np.empty((len(keys), both), np.float32)
+    query = np.zeros(vectors + columns.shape[1] - both, np.float32)
+    first, last = vectors, 0
+    for like, key in enumerate(keys):
+        codes, weights, own, pull = likes[key], columns[domain_of[key]], terms[like], pulls[like]
+        for column in range(both):
+            own[column] = np.float32(codes[column]) * weights[column] * pull
+        for column in range(vectors):
+            query[column] += own[column]
+        for column in range(first):
+            if own[column] != 0:
+                first = column
+                break
+        for column in range(vectors, last, -1):
+            if own[column - 1] != 0:
+                last = column
+                break
+        for prior in range(len(query) - vectors):
+            query[vectors + prior] += weights[both + prior] / len(keys)
+    if not len(keys):
+        for weights in columns:
+            query[vectors:] += weights[both:] / len(columns)
+    return terms, query, min(first, last), last
+
+
+@compiled
+def add_neighbors(bonus: Floats, neighbors: Ints, keys: Ints, terms: Floats) -> bool:
+    """Add what the likes' tables say of each row. Returns whether they say anything."""
+    said = False
+    for like, key in enumerate(keys):
+        strengths = terms[like, terms.shape[1] - neighbors.shape[1] :]
+        for place, row in enumerate(neighbors[key]):
+            bonus[row] += strengths[place]
+            said |= strengths[place] != 0
+    return said
+
+
+@compiled
+def contenders(
+    found: Ints, rough: Floats, bonus: Floats, neighbors: Ints, keys: Ints, count: int
+) -> Ints:
+    """The rows that a scan found, and the neighbors that could still be among the best `count`.
+
+    A row that the scan did not reach scores no more than the last one that it did, so only a
+    bonus that closes the gap can lift it into the list.
+    """
+    gap = max(np.partition(rough + bonus[found], len(found) - count)[-count] - rough[-1], 0)
+    rows = np.empty(len(found) + min(len(keys) * neighbors.shape[1], len(bonus)), np.int64)
+    taken = np.zeros(len(bonus), np.bool_)
+    size = len(found)
+    rows[:size], taken[found] = found, True
+    for key in keys:
+        for row in neighbors[key]:
+            if bonus[row] > gap and not taken[row]:
+                rows[size], taken[row] = row, True
+                size += 1
+    return rows[:size]
+
+
+@compiled
+def best(
+    items: Ints,
+    priors: Floats,
+    query: Floats,
+    first: int,
+    last: int,
+    bonus: Floats,
+    rows: Ints,
+    allowed: Mask,
+    count: int,
+) -> tuple[Ints, Floats]:
+    """The `count` best allowed `rows` and their scores. The lower row wins a tie."""
+    ranked, scores = np.empty(count + 1, np.int64), np.empty(count + 1, np.float32)
+    size = 0
+    for row in rows:
+        if not allowed[row]:
+            continue
+        score = bonus[row] + _dot(items[row, first:last], query[first:last])
+        for prior in range(priors.shape[1]):
+            score += priors[row, prior] * query[items.shape[1] + prior]
+        place = size
+        while place and (score, -row) > (scores[place - 1], -ranked[place - 1]):
+            ranked[place], scores[place] = ranked[place - 1], scores[place - 1]
+            place -= 1
+        ranked[place], scores[place] = row, score
+        size = min(size + 1, count)
+    return ranked[:size], scores[:size]
+
+
+@compiled
+def shares(
+    items: Ints, neighbors: Ints, keys: Ints, terms: Floats, first: int, last: int, rows: Ints
+) -> Floats:
+    """What each like adds to each of these distinct rows: (rows, likes)."""
+    added = np.empty((len(rows) + 1, len(keys)), np.float32)
+    slot_of = np.zeros(len(items), np.int16)
+    for slot, row in enumerate(rows):
+        slot_of[row] = slot + 1
+    for like, key in enumerate(keys):
+        for slot, row in enumerate(rows):
+            added[slot + 1, like] = _dot(items[row, first:last], terms[like, first:last])
+        for place, row in enumerate(neighbors[key]):
+            if slot_of[row]:
+                added[slot_of[row], like] += terms[like, items.shape[1] + place]
+    return added[1:]
