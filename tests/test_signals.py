@@ -133,7 +133,7 @@ def test_an_item_without_interactions_is_recommended_from_its_text(tmp_path):
 
 
 def test_settings_are_chosen_within_the_budget_and_stated_ones_stay(tmp_path):
-    """Four hundred book clubs are more than the default number of factors can tell apart."""
+    """The default regularization is too strong for book clubs of five."""
     likes = [
         {"user_id": user, "item_id": f"{user % 400}-{book}"}
         for user in range(2_000)
@@ -145,4 +145,4 @@ def test_settings_are_chosen_within_the_budget_and_stated_ones_stay(tmp_path):
     tuned = Planted.build(config).bundle.manifest.settings
     assert untuned["factors"] == SIGNALS["factors"](alpha=12).model_dump()
     assert tuned["factors"]["alpha"] == 12
-    assert tuned["factors"]["factors"] > untuned["factors"]["factors"]
+    assert tuned["factors"]["regularization"] < untuned["factors"]["regularization"]

@@ -54,6 +54,7 @@ class DomainConfig(AttributesConfig):
 class UsersConfig(AttributesConfig):
     path: File
     segment_by: Names = []
+    user_space: str | None = None
 
 
 class InteractionsConfig(TableConfig):

@@ -56,10 +56,14 @@ class Item:
         return None
 
     def public_attributes(self, kinds: dict[str, Kind]) -> dict[str, object]:
-        return {name: _public(value, kinds[name]) for name, value in self.attributes.items()}
+        return {name: public_value(value, kinds[name]) for name, value in self.attributes.items()}
 
 
-def _public(value: Value, kind: Kind) -> object:
+def split_list(text: str) -> list[str]:
+    return [label for part in text.split("|") if (label := part.strip())]
+
+
+def public_value(value: Value, kind: Kind) -> object:
     if not isinstance(value, float):
         return value
     if kind == "date":

@@ -7,11 +7,13 @@ from pydantic import BaseModel
 
 from app.engine.encoder import Pooling
 from app.engine.feedback import Meaning
+from app.engine.items import Kind
 
 FORMAT = 1
 FILE = "manifest.json"
 BLEND = "blend"
 POPULAR = "popular"
+SEGMENTED = "segmented"
 
 Weights = dict[str, list[float]]
 """For each channel, its weight at each of `blend.LENGTHS`."""
@@ -33,6 +35,15 @@ class Quality(BaseModel):
     popular: float
 
 
+class SegmentedInfo(BaseModel):
+    mode: str
+    negatives: Literal["shown", "sampled"]
+    base_rate: float
+    """The share of likes among the examples that probabilities are calibrated to."""
+    helps_with_history: bool
+    """Whether the blend uses it for a user who has a history too."""
+
+
 class Target(BaseModel):
     items: int
     interactions: int
@@ -44,6 +55,7 @@ class Target(BaseModel):
     scan_depth: int | None
     """How many candidates the FAISS index must give; None where every item is scored."""
     scan_recall: float
+    segmented: SegmentedInfo | None = None
 
 
 class EncoderInfo(BaseModel):
@@ -61,5 +73,6 @@ class Manifest(BaseModel):
     settings: dict[str, dict[str, Any]]
     encoder: EncoderInfo | None
     events: dict[str, Meaning]
+    user_columns: dict[str, Kind]
     half_life: float
     checksums: dict[str, str]

@@ -8,7 +8,7 @@ from typing import Literal
 from app.engine.catalog import Catalog, Domain
 from app.engine.feedback import Verdict, rated
 from app.engine.profile import pull
-from app.engine.query import Query, Reference
+from app.engine.query import Reference, Taste
 from app.engine.spelling import Title
 
 _SUGGESTIONS = 3
@@ -32,7 +32,7 @@ class Mentions:
             target.name: sorted(catalog, key=lambda domain: domain is target) for target in catalog
         }
 
-    def resolve(self, query: Query) -> tuple[dict[int, float], list[Ignored]]:
+    def resolve(self, query: Taste) -> tuple[dict[int, float], list[Ignored]]:
         """Each resolved item's key and pull, and what did not resolve."""
         pulls: dict[int, float] = {}
         ignored: list[Ignored] = []

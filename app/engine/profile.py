@@ -1,10 +1,12 @@
 """A user as the signals see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import orjson
 
 from app.engine.arrays import Floats, Ints
+from app.engine.attributes import Attributes
 from app.engine.feedback import History, Verdict
 
 _PULL = {Verdict.SEEN: 0.0, Verdict.DISLIKE: -0.7, Verdict.LIKE: 1.0}
@@ -20,6 +22,7 @@ class Profile:
 
     keys: Ints
     pulls: Floats
+    attributes: Attributes = field(default_factory=dict)
 
     @classmethod
     def of(cls, history: History, half_life: float) -> "Profile":
@@ -38,25 +41,27 @@ class Profile:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Profile":
-        count = len(data) // 8
-        keys = np.frombuffer(data, "<i4", count).astype(np.int64)
-        return cls(keys, np.frombuffer(data, "<f4", count, offset=count * 4).astype(np.float32))
+        count = int.from_bytes(data[:4], "little")
+        keys = np.frombuffer(data, "<i4", count, offset=4).astype(np.int64)
+        pulls = np.frombuffer(data, "<f4", count, offset=4 + 4 * count).astype(np.float32)
+        return cls(keys, pulls, orjson.loads(data[4 + 8 * count :]))
 
     def to_bytes(self) -> bytes:
-        return self.keys.astype("<i4").tobytes() + self.pulls.astype("<f4").tobytes()
+        arrays = self.keys.astype("<i4").tobytes() + self.pulls.astype("<f4").tobytes()
+        return len(self.keys).to_bytes(4, "little") + arrays + orjson.dumps(self.attributes)
 
     def overridden_by(self, pulls: dict[int, float]) -> "Profile":
         if not pulls:
             return self
         mine = dict(zip(self.keys.tolist(), self.pulls.tolist(), strict=True))
-        return Profile.from_pulls(mine | pulls)
+        return replace(Profile.from_pulls(mine | pulls), attributes=self.attributes)
 
     def active(self) -> "Profile":
         """Without the items that were merely seen."""
         pulling = self.pulls.nonzero()[0]
         if len(pulling) == len(self.keys):
             return self
-        return Profile(self.keys[pulling], self.pulls[pulling])
+        return Profile(self.keys[pulling], self.pulls[pulling], self.attributes)
 
 
 def pull(verdict: Verdict) -> float:

@@ -1,8 +1,17 @@
 """What can be asked of the engine."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    model_validator,
+)
 
 from app.schema import Strict
 
@@ -14,6 +23,7 @@ LONGEST_ID = 256
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_ID)]
 Name = Annotated[str, StringConstraints(max_length=1_000)]
+Text = Annotated[str, StringConstraints(max_length=LONGEST_TEXT)]
 Rating = Annotated[float, Field(gt=0, le=5, description="On the five-point scale.")]
 Values = Annotated[list[Name], Field(max_length=1_000)]
 
@@ -56,15 +66,37 @@ class Condition(Strict):
 Filter = Annotated[dict[Name, Condition], Field(max_length=50)]
 
 
-class Query(Strict):
-    target: Name = Field(description="The domain to recommend from.")
-    k: int = Field(10, ge=1, le=MOST_RESULTS)
+Attribute = Annotated[
+    Annotated[Text | None, Tag("[one]")] | Annotated[Values, Tag("[list]")],
+    Discriminator(lambda value: "[list]" if isinstance(value, list) else "[one]"),
+    BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value),
+]
+
+
+def _within_text_limit(attributes: dict[str, Any]) -> dict[str, Any]:
+    if sum(len("".join(value or "")) for value in attributes.values()) > LONGEST_TEXT:
+        raise ValueError(f"Together these may hold {LONGEST_TEXT:,} characters")
+    return attributes
+
+
+GivenAttributes = Annotated[
+    dict[Name, Attribute], Field(max_length=100), AfterValidator(_within_text_limit)
+]
+
+
+class Taste(Strict):
+    """What a request says of the user."""
+
+    target: Name = Field(description="The domain of the items.")
     likes: Mentions = Field(default_factory=list, description="A bare string is a title.")
     dislikes: Mentions = Field(default_factory=list)
-    text: str | None = Field(None, max_length=LONGEST_TEXT, description="What is wanted, in words.")
-    attributes: Annotated[dict[Name, Name | Values | None], Field(max_length=100)] | None = Field(
-        None, description="The user's own attributes."
-    )
+    text: Text | None = Field(None, description="What is wanted, in words.")
+    attributes: GivenAttributes | None = Field(None, description="The user's own attributes.")
+    model: Name = Field("blend", description="`blend`, or one signal's name.")
+
+
+class Query(Taste):
+    k: int = Field(10, ge=1, le=MOST_RESULTS)
     filter: Filter | None = None
     exclude: Annotated[list[Id], Field(max_length=MOST_LIKES)] | None = None
     candidates: Annotated[list[Id], Field(max_length=MOST_CANDIDATES)] | None = Field(
@@ -74,4 +106,25 @@ class Query(Strict):
     max_per: Annotated[dict[Name, Annotated[int, Field(ge=1)]], Field(max_length=10)] | None = (
         Field(None, description="Default: 2 per series and 3 per creator. The excess moves down.")
     )
-    model: Name = Field("blend", description="`blend`, or one signal's name.")
+
+
+class NewItem(Strict):
+    """An item that is not in the catalog. Any further key is one of the domain's attributes."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Attribute]
+
+    id: Id | None = None
+    title: Name | None = None
+    description: Text | None = None
+    attributes: GivenAttributes = Field(default_factory=dict)
+
+
+Scored = Annotated[
+    Annotated[Id, Tag("[id]")] | Annotated[NewItem, Tag("[item]")],
+    Discriminator(lambda value: "[item]" if isinstance(value, dict | NewItem) else "[id]"),
+]
+
+
+class ScoreQuery(Taste):
+    items: list[Scored] = Field(max_length=MOST_CANDIDATES, description="Ids, or whole items.")

@@ -53,6 +53,7 @@ def write_bundle(path: Path, version: str, config: Config, data: Dataset, model:
         settings={name: signal.model_dump() for name, signal in model.signals.items()},
         encoder=encoders[0] if encoders else None,
         events=config.meanings,
+        user_columns=data.people.kinds,
         half_life=data.half_life,
         checksums={file.relative_to(path).as_posix(): checksum(file) for file in files},
     )

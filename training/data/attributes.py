@@ -5,13 +5,18 @@ from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
-from app.engine.items import Kind, Value
+from app.engine.items import Kind, Value, split_list
 from app.errors import SegueError, shown, unknown
 from app.tables import values
 from app.tables.reader import LINE, Table, column_name
 from training.data.notes import Notes
 
 _CODE_NAME = re.compile(r"(^|_)(id|isbn\d*|asin|ean|upc|sku|zip|postcode|code)$")
+_SENSITIVE = re.compile(
+    r"(^|_)(age|birth\w*|born|dob|sex|sexual\w*|gender|race|ethnic\w*|religio\w*|nationality"
+    r"|citizenship|disab\w*|health|marital|married|pregnan\w*|veteran|politic\w*|caste"
+    r"|e_?mail|phone|address|ssn|password)(_|$)|^((first|last|full|user|sur)_?)?name$"
+)
 _PROSE_LENGTH = 80
 
 
@@ -48,6 +53,21 @@ def read_attributes(
     return kinds, [{k: v for k, v in row.items() if v is not None and v != []} for row in rows]
 
 
+def feature_columns(
+    table: Table, kinds: Mapping[str, Kind], listed: Sequence[str] | None, notes: Notes
+) -> list[str]:
+    """The columns that models may learn from: those listed, or else all but the sensitive."""
+    if listed is None:
+        if sensitive := [name for name in kinds if _SENSITIVE.search(name)]:
+            notes.remarks.append(f"sensitive, so no features unless listed: {', '.join(sensitive)}")
+        return [name for name in kinds if name not in sensitive]
+    names = [name for name in map(column_name, listed) if name not in ("title", "description")]
+    for name in names:
+        if name not in kinds:
+            raise SegueError(f"{table.name}: features: {unknown('column', name, kinds)}")
+    return names
+
+
 def _kind(table: Table, name: str) -> Kind:
     cells = table.frame[name].drop_nulls()
     if cells.str.contains("|", literal=True).any():
@@ -66,4 +86,4 @@ def _values(table: Table, name: str, kind: Kind) -> Sequence[Value | None]:
     cells: list[str | None] = table.frame[name].to_list()
     if kind != "list":
         return cells
-    return [[part for p in (cell or "").split("|") if (part := p.strip())] for cell in cells]
+    return [split_list(cell or "") for cell in cells]

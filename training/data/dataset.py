@@ -1,6 +1,6 @@
 """Items and histories by number: what signals are fitted to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 from app.engine.arrays import Floats, Ints, Mask
 from app.engine.feedback import History, Verdict
-from app.engine.items import Item, Kind
+from app.engine.items import Item, Kind, Value, public_value
 
 _DAY = 86_400.0
 
@@ -19,7 +19,9 @@ class Domain:
     name: str
     start: int
     items: list[Item]
-    kinds: dict[str, Kind]
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    features: list[str] = field(default_factory=list)
+    """The columns that models may learn from."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -42,6 +44,23 @@ class Domain:
 
 
 @dataclass(frozen=True)
+class Users:
+    """The table of users. A user need not be in it, nor have any events."""
+
+    values: dict[str, dict[str, Value]] = field(default_factory=dict)
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    features: list[str] = field(default_factory=list)
+    segment_by: list[str] = field(default_factory=list)
+
+    def attributes(self, user: str) -> dict[str, str | list[str] | None]:
+        """As a request would give them."""
+        return {
+            name: value if isinstance(value, list) else str(public_value(value, self.kinds[name]))
+            for name, value in self.values.get(user, {}).items()
+        }
+
+
+@dataclass(frozen=True)
 class Dataset:
     """One settled event for each user and item, sorted by user."""
 
@@ -49,9 +68,12 @@ class Dataset:
     user_ids: list[str]
     users: Ints
     events: History
+    people: Users
 
     @classmethod
-    def of(cls, domains: list[Domain], events: pl.DataFrame) -> "Dataset":
+    def of(
+        cls, domains: list[Domain], events: pl.DataFrame, people: Users | None = None
+    ) -> "Dataset":
         """Events for items that the domains do not hold are left out."""
         items = pl.DataFrame(
             {
@@ -66,7 +88,13 @@ class Dataset:
         history = History(*(events[name].to_numpy() for name in columns))
         pairs, settled = history.settle(users * len(items) + history.keys)
         settled = replace(settled, keys=settled.keys.astype(np.int32))
-        return cls(domains, events["user"].unique().sort().to_list(), pairs // len(items), settled)
+        return cls(
+            domains,
+            events["user"].unique().sort().to_list(),
+            pairs // len(items),
+            settled,
+            people or Users(),
+        )
 
     @property
     def size(self) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from app.engine.items import STANDARD_KINDS, Item, Kind
 from app.tables.reader import read_table
 from training.config import DomainConfig
-from training.data.attributes import one_row_each, read_attributes
+from training.data.attributes import feature_columns, one_row_each, read_attributes
 from training.data.notes import Notes
 
 _OWN_COLUMNS = ("id", "title", "description")
@@ -16,6 +16,7 @@ _OWN_COLUMNS = ("id", "title", "description")
 class ItemTable:
     items: list[Item]
     kinds: dict[str, Kind]
+    features: list[str]
 
 
 def read_items(path: Path, config: DomainConfig) -> tuple[ItemTable, Notes]:
@@ -37,4 +38,4 @@ def read_items(path: Path, config: DomainConfig) -> tuple[ItemTable, Notes]:
     if any(lacking.values()):
         counts = (f"{count:,} without {name}" for name, count in lacking.items() if count)
         notes.remarks.append(", ".join(counts))
-    return ItemTable(items, kinds), notes
+    return ItemTable(items, kinds, feature_columns(table, kinds, config.features, notes)), notes

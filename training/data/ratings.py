@@ -10,6 +10,7 @@ from training.data.notes import Notes
 
 # A few high ratings among five-point ones are slips, or another scale mixed in.
 _UPPER_HALF_OF_TEN = 0.1
+_LOWEST = 0.5
 
 
 def five_point_ratings(table: Table, scale: tuple[float, float] | None, notes: Notes) -> Floats:
@@ -24,7 +25,7 @@ def five_point_ratings(table: Table, scale: tuple[float, float] | None, notes: N
         notes.remarks.append(f"{zeros:,} ratings of 0 taken as unrated")
     _refuse(table, (ratings < low) | (ratings > high), f"is outside the scale {low:g} to {high:g}")
     if 0 <= low <= high / 5:
-        return ratings * 5 / high
+        return np.maximum(ratings * 5 / high, _LOWEST)
     return 1 + 4 * (ratings - low) / (high - low)
 
 

@@ -7,10 +7,11 @@ import polars as pl
 from app.engine.items import Item
 from app.errors import SegueError
 from training.config import Config
-from training.data.dataset import Dataset, Domain
+from training.data.dataset import Dataset, Domain, Users
 from training.data.events import SCHEMA, read_events
 from training.data.items import ItemTable, read_items
 from training.data.notes import Notes
+from training.data.users import read_users
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Tables:
     catalogs: dict[str, ItemTable]
     """Only the domains that have an items file."""
     events: pl.DataFrame
+    users: Users
     notes: list[Notes]
 
     @classmethod
@@ -32,7 +34,11 @@ class Tables:
             events, account = read_events(source, config, catalogs)
             frames.append(events)
             notes.append(account)
-        return cls(config, catalogs, pl.concat(frames), notes)
+        users = Users()
+        if config.users:
+            users, account = read_users(config.users)
+            notes.append(account)
+        return cls(config, catalogs, pl.concat(frames), users, notes)
 
     def dataset(self, events: pl.DataFrame) -> Dataset:
         """Number the items and users. Rows that `events` leaves out leave no trace."""
@@ -42,7 +48,7 @@ class Tables:
                 ids = events.filter(pl.col("domain") == name)["item"].unique().sort()
                 if ids.is_empty():
                     raise SegueError(f"Domain {name} has neither an items file nor interactions.")
-                table = ItemTable([Item(item_id) for item_id in ids], {})
+                table = ItemTable([Item(item_id) for item_id in ids], {}, [])
             start = domains[-1].span.stop if domains else 0
-            domains.append(Domain(name, start, table.items, table.kinds))
-        return Dataset.of(domains, events)
+            domains.append(Domain(name, start, table.items, table.kinds, table.features))
+        return Dataset.of(domains, events, self.users)
