@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import settings
 
-from tests.planted import Planted, planted_items, planted_likes, write_project
-from training.signals import SIGNALS
+from tests.planted import HISTORY_SIGNALS, Planted, planted_items, planted_likes, write_project
+from tests.planted_jobs import jobs_project
 
 pytest_plugins = ["tests.servers", "tests.skips"]
 
@@ -35,6 +35,12 @@ def planted(tmp_path_factory):
             {domain: planted_items(domain, size) for domain, size in sizes.items()},
             planted_likes(sizes, users=600),
             extra='[events]\npurchase = { means = "like", weight = 3 }',
-            model=f"signals = {list(SIGNALS)}",
+            model=f"signals = {HISTORY_SIGNALS}",
         )
     )
+
+
+@pytest.fixture(scope="session")
+def jobs(tmp_path_factory):
+    """Job functions that weigh a posting's city and skills differently."""
+    return Planted.build(jobs_project(tmp_path_factory.mktemp("jobs")))

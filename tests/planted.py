@@ -15,8 +15,10 @@ import segue
 from app.engine import releases
 from app.engine.answers import as_json
 from app.engine.bundle import Bundle
-from app.engine.query import Query
+from app.engine.query import Query, ScoreQuery
 from app.engine.recommender import Recommender
+from app.engine.scoring import score_json
+from training.signals import SIGNALS
 
 WORDS = {
     "noir": "detective murder alley gangster rain whisky alibi widow corrupt shadow revolver clue",
@@ -26,6 +28,7 @@ WORDS = {
 }
 WORDS = {taste: words.split() for taste, words in WORDS.items()}
 TASTES = list(WORDS)
+HISTORY_SIGNALS = [name for name in SIGNALS if name != "segmented"]
 FILLER = "story life city friend secret night journey family year world house road".split()
 
 
@@ -81,6 +84,7 @@ def planted_items(domain, per_taste, seed=0):
             "genres": f"{taste}|{random.choice(['drama', 'comedy'])}",
             "creators": f"{taste} maker {n // 5}",
             "year": 1950 + n % 70,
+            "setting": words[n % 4],
         }
         for taste, words in WORDS.items()
         for n in range(per_taste)
@@ -144,6 +148,10 @@ class Planted:
 
     def recommend(self, model="blend", **fields):
         return self.answer(model=model, **fields)["items"]
+
+    def score(self, items, target="jobs", stored=None, **fields):
+        query = ScoreQuery(target=target, items=items, **fields)
+        return orjson.loads(score_json(Recommender(self.bundle), query, stored))
 
     def ids(self, **fields):
         return [item["id"] for item in self.recommend(**fields)]

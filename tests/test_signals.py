@@ -3,10 +3,17 @@
 import numpy as np
 import pytest
 
-from tests.planted import TASTES, Planted, planted_items, planted_likes, write_project
+from tests.planted import (
+    HISTORY_SIGNALS,
+    TASTES,
+    Planted,
+    planted_items,
+    planted_likes,
+    write_project,
+)
 from training.signals import SIGNALS
 
-MODELS = ["blend", *SIGNALS]
+MODELS = ["blend", *HISTORY_SIGNALS]
 PERSONAL = [name for name in MODELS if name != "popular"]
 SIZES = {"movies": 30, "books": 30}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from app.engine.bundle import Bundle
-from app.engine.manifest import POPULAR
+from app.engine.manifest import POPULAR, SEGMENTED
 from app.errors import SegueError
 from app.settings import Settings
 from training.blend.learn import learn
@@ -15,6 +15,7 @@ from training.bundle.publishing import publish
 from training.bundle.writing import write_bundle
 from training.config import Config
 from training.data.dataset import Dataset
+from training.segmented.learn import Learned
 from training.signals import SIGNALS
 from training.signals.base import Context, Signal
 from training.work import CORES
@@ -25,6 +26,7 @@ class Built:
     bundle: Bundle
     remarks: dict[str, list[str]]
     """By signal."""
+    segmented: dict[str, Learned]
 
 
 def build(config: Config, data: Dataset, models: Path, keep_all: bool = False) -> Built:
@@ -49,7 +51,14 @@ def build(config: Config, data: Dataset, models: Path, keep_all: bool = False) -
         settings = [f"{setting} {getattr(signal, setting):g}" for setting in signal.choices]
         dropped = [] if name in bundle.manifest.signals else ["dropped: it did not help"]
         remarks[name] = dropped or [*model.fits[name].remarks, *settings]
-    return Built(bundle, remarks)
+    for target, learned in model.segmented.items():
+        losses = ", ".join(f"{mode} {loss:.4f}" for mode, loss in learned.losses.items())
+        info = learned.info
+        remarks[SEGMENTED].append(
+            f"{target}: {info.mode} (log loss: {losses}); {info.negatives} negatives, base rate "
+            f"{info.base_rate:.1%}; {'with or without' if info.helps_with_history else 'only without'} a history"
+        )
+    return Built(bundle, remarks, model.segmented)
 
 
 def _signals(config: Config, data: Dataset) -> tuple[list[Signal], dict[str, list[str]]]:

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from app.commands.terminal import plain
 from app.errors import SegueError
 from app.settings import Settings
 from training import build as building
@@ -19,7 +20,7 @@ def build(config: Path, out: Path, holdout: bool = False) -> None:
     tables = Tables.read(load_config(config))
     events = split(tables).training if holdout else tables.events
     built = building.build(tables.config, tables.dataset(events), out)
-    print("\n".join(summary(tables.notes, built)))
+    print("\n".join(map(plain, summary(tables.notes, built))))
     version = built.bundle.manifest.version
     print(f"Built {version} in {time.monotonic() - started:.0f} s. It is current in {out}.")
 
@@ -32,7 +33,7 @@ def evaluate(config: Path, as_json: bool, report: Path | None, **plan: Any) -> N
     if report and not report.parent.is_dir():
         raise SegueError(f"{report.parent} is no folder.")
     results = Evaluation(Tables.read(load_config(config)), Plan(**plan)).run()
-    print(results.model_dump_json(indent=2) if as_json else "\n".join(as_text(results)))
+    print(results.model_dump_json(indent=2) if as_json else "\n".join(map(plain, as_text(results))))
     if report:
         report.write_text(as_html(results), encoding="utf-8")
 
@@ -43,4 +44,5 @@ def demo(host: str, port: int, workers: int) -> None:
     folder = write_demo(Settings().state_dir)
     if not (folder / "models" / "current").exists():
         build(folder / "segue.toml", folder / "models")
+    print("The demo's descriptions and postings are model-written, and its users synthetic.")
     serve(folder / "models", host, port, workers, EXAMPLE)

@@ -10,25 +10,32 @@ from app.engine.catalog import Catalog
 from app.engine.mentions import Ignored
 from app.engine.recommender import Recommendation
 
+SCORE = b"%.6g"
+_ITEM = b'%s,"score":' + SCORE + b',"because":[%s]}'
+
 
 def as_json(result: Recommendation, bundle: Bundle, degraded: Sequence[str] = ()) -> bytes:
     catalog, cards = bundle.catalog, result.domain.cards
     named = {key: catalog.mention(key) for key in set().union(*result.because)}
     items = [
-        b'%s,"score":%.6g,"because":[%s]}'
-        % (cards[row][:-1], score, b",".join([named[key] for key in keys]))
+        _ITEM % (cards[row][:-1], score, b",".join([named[key] for key in keys]))
         for row, score, keys in zip(result.rows, result.scores, result.because, strict=True)
     ]
-    return orjson.dumps(
-        {
-            "items": orjson.Fragment(b"[%s]" % b",".join(items)),
-            "strategy": result.strategy,
-            "ignored": [_ignored(entry, catalog) for entry in result.ignored],
-            "degraded": degraded,
-            "model_version": bundle.manifest.version,
-            "request_id": os.urandom(12).hex(),
-        }
-    )
+    rest = envelope(result.strategy, result.ignored, bundle, degraded)
+    return orjson.dumps({"items": orjson.Fragment(b"[%s]" % b",".join(items)), **rest})
+
+
+def envelope(
+    strategy: str, ignored: Sequence[Ignored], bundle: Bundle, degraded: Sequence[str]
+) -> dict[str, object]:
+    """The fields that follow `items`."""
+    return {
+        "strategy": strategy,
+        "ignored": [_ignored(entry, bundle.catalog) for entry in ignored],
+        "degraded": degraded,
+        "model_version": bundle.manifest.version,
+        "request_id": os.urandom(12).hex(),
+    }
 
 
 def _ignored(entry: Ignored, catalog: Catalog) -> dict[str, object]:

@@ -17,7 +17,7 @@ import numpy as np
 from app.engine.arrays import Floats, Folder, top
 from app.engine.catalog import Catalog, Domain
 from app.engine.index import Index
-from app.engine.manifest import Target
+from app.engine.manifest import NEW_ITEM, Target
 
 LENGTHS = (1, 5, 25)
 """The history lengths that have weights of their own. Others interpolate."""
@@ -50,6 +50,9 @@ class Blend:
         self.likes = folder.array("likes")
         self.neighbors = folder.array("neighbors")
         self.priors = folder.array("priors")
+        self.new_priors = np.array(
+            [c.name == NEW_ITEM for c in target.channels if c.kind == "prior"]
+        )
         self.likeness = folder.array("likeness")
         self.by_popularity = top(domain.popularity, len(domain))
         self.everything = np.ones(len(domain), bool)

@@ -10,6 +10,7 @@ from app.engine.arrays import Folder
 from app.engine.blend import Blend
 from app.engine.catalog import Catalog
 from app.engine.manifest import Manifest
+from app.engine.segmented.model import Segmented
 from app.engine.text_search import TextSearch
 from app.errors import SegueError
 
@@ -27,6 +28,12 @@ class Bundle:
         }
         encoder = self.manifest.encoder
         self.text = TextSearch(folder / "text", encoder, names) if encoder else None
+        encode = self.text.encoder.encode if self.text else None
+        self.segmented = {
+            name: Segmented(folder / "segmented" / index, encode)
+            for index, (name, target) in enumerate(self.manifest.domains.items())
+            if target.segmented
+        }
 
 
 def checksum(path: Path) -> str:

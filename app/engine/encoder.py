@@ -16,6 +16,14 @@ TOKENS = 128
 _CHARACTERS = 2_000
 
 
+def one_thread_session(model: Path) -> onnxruntime.InferenceSession:
+    """By default ONNX Runtime sizes its pool from the host, and the threads spin when idle."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 class Encoder:
     """Encodes one text at a time, on one thread.
 
@@ -24,10 +32,7 @@ class Encoder:
     """
 
     def __init__(self, model: Path, tokenizer: Path, pooling: Pooling) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = one_thread_session(model)
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._output = self._session.get_outputs()[0].name
         self._tokenizer = Tokenizer.from_file(str(tokenizer))

@@ -98,31 +98,31 @@ def contenders(
 
 
 @compiled
-def best(
-    items: Ints,
-    priors: Floats,
-    query: Floats,
-    first: int,
-    last: int,
-    bonus: Floats,
-    rows: Ints,
-    allowed: Mask,
-    count: int,
-) -> tuple[Ints, Floats]:
+def score(
+    items: Ints, priors: Floats, query: Floats, first: int, last: int, bonus: Floats, rows: Ints
+) -> Floats:
+    scores = np.empty(len(rows), np.float32)
+    for at, row in enumerate(rows):
+        total = bonus[row] + _dot(items[row, first:last], query[first:last])
+        for prior in range(priors.shape[1]):
+            total += priors[row, prior] * query[items.shape[1] + prior]
+        scores[at] = total
+    return scores
+
+
+@compiled
+def best(rows: Ints, given: Floats, allowed: Mask, count: int) -> tuple[Ints, Floats]:
     """The `count` best allowed `rows` and their scores. The lower row wins a tie."""
     ranked, scores = np.empty(count + 1, np.int64), np.empty(count + 1, np.float32)
     size = 0
-    for row in rows:
+    for at, row in enumerate(rows):
         if not allowed[row]:
             continue
-        score = bonus[row] + _dot(items[row, first:last], query[first:last])
-        for prior in range(priors.shape[1]):
-            score += priors[row, prior] * query[items.shape[1] + prior]
-        place = size
-        while place and (score, -row) > (scores[place - 1], -ranked[place - 1]):
+        value, place = given[at], size
+        while place and (value, -row) > (scores[place - 1], -ranked[place - 1]):
             ranked[place], scores[place] = ranked[place - 1], scores[place - 1]
             place -= 1
-        ranked[place], scores[place] = row, score
+        ranked[place], scores[place] = row, value
         size = min(size + 1, count)
     return ranked[:size], scores[:size]
 

@@ -14,6 +14,8 @@ FILE = "manifest.json"
 BLEND = "blend"
 POPULAR = "popular"
 SEGMENTED = "segmented"
+NEW_ITEM = "popular.new"
+"""The prior that is 1 for an item without interactions, when all the others are 0."""
 
 Weights = dict[str, list[float]]
 """For each channel, its weight at each of `blend.LENGTHS`."""

@@ -13,14 +13,12 @@ from app.engine.catalog import Domain
 from app.engine.explanations import because
 from app.engine.filters import matching
 from app.engine.listing import Listing
-from app.engine.manifest import BLEND, POPULAR
-from app.engine.mentions import Ignored, Mentions
+from app.engine.manifest import BLEND
+from app.engine.mentions import Ignored
 from app.engine.profile import Profile
 from app.engine.query import Query
+from app.engine.scorer import Scorer
 from app.engine.scores import Scores
-from app.errors import SegueError, unknown
-
-_NOBODY = Profile.from_pulls({})
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +35,7 @@ class Recommender:
     def __init__(self, bundle: Bundle, exhaustive: bool = False) -> None:
         """With `exhaustive`, every item is scored: what the index is measured against."""
         self.bundle = bundle
-        self._mentions = Mentions(bundle.catalog, bundle.known_words)
-        self._exhaustive = exhaustive
+        self.scorer = Scorer(bundle, exhaustive)
         self._default_caps = {d.name: Caps(d, DEFAULT_MAX_PER) for d in bundle.catalog}
         # Compiling the kernels, or loading them, should not fall to the first request.
         for domain in bundle.catalog:
@@ -49,10 +46,10 @@ class Recommender:
         self, query: Query, stored: Profile | None = None, now: float | None = None
     ) -> Recommendation:
         domain = self.bundle.catalog[query.target]
-        pulls, ignored = self._mentions.resolve(query)
-        profile = Profile.from_pulls(pulls) if stored is None else stored.overridden_by(pulls)
+        user = self.scorer.user(query, stored)
+        profile, ignored = user.profile, user.ignored
         allowed = _allowed(query, domain, time.time() if now is None else now, ignored)
-        scores = self._scores(query, profile.active())
+        scores = self.scorer.scores(query, user)
         if banned := _banned(query, domain, profile):
             allowed = scores.open_rows(allowed)
             allowed[banned] = False
@@ -77,18 +74,6 @@ class Recommender:
         if query.max_per is None and query.candidates is None:
             return self._default_caps[domain.name]
         return Caps(domain, query.max_per)
-
-    def _scores(self, query: Query, profile: Profile) -> Scores:
-        blend = self.bundle.blends[query.target]
-        if query.model not in blend.models:
-            raise SegueError(unknown("model", query.model, blend.models))
-        from_text = None
-        if query.text and query.text.strip() and query.model != POPULAR:
-            if self.bundle.text is None:
-                raise SegueError("text: this bundle was built from items that have no text.")
-            from_text = self.bundle.text.scores(query.text, query.target)
-        scores = Scores(blend, query.model, profile, from_text, self._exhaustive)
-        return scores if scores.personal else Scores(blend, POPULAR, _NOBODY)
 
 
 def _allowed(query: Query, domain: Domain, now: float, ignored: list[Ignored]) -> Mask | None:

@@ -31,6 +31,7 @@ class Scores:
         self._blend = blend
         self._model = model
         self._exhaustive = exhaustive or extra is not None
+        self._replaced: Floats | None = None
         self.profile = profile
         size, vectors = blend.items.shape
         keys, count = profile.keys, len(profile.keys)
@@ -42,15 +43,31 @@ class Scores:
         has_neighbors = kernels.add_neighbors(self._bonus, blend.neighbors, keys, self._terms)
         self.personal = has_neighbors or self._last > 0 or extra is not None
 
+    def replace_with(self, scores: Floats) -> None:
+        """Rank by these scores, which a later model made from ours. The likes' shares stay."""
+        self._replaced, self._exhaustive, self.personal = scores, True, True
+
+    def of(self, rows: Ints) -> Floats:
+        if self._replaced is not None:
+            return self._replaced.take(rows)
+        blend, span = self._blend, (self._first, self._last)
+        return kernels.score(blend.items, blend.priors, self.query, *span, self._bonus, rows)
+
+    def of_all(self) -> Floats:
+        return self.of(np.arange(len(self._bonus)))
+
+    def of_new(self, lookalikes: Ints, mix: Floats) -> float:
+        """An item with no interactions: its lookalikes' appeal to this user, not their fame."""
+        weights = self.query[self._blend.items.shape[1] :]
+        appeal = self.of(lookalikes) - self._blend.priors[lookalikes] @ weights
+        return float(appeal @ mix + self._blend.new_priors @ weights)
+
     def best(self, count: int, allowed: Mask | None = None) -> Ranking:
         return self._best_of(self._contenders(count, allowed), count, allowed)
 
     def _best_of(self, rows: Ints, count: int, allowed: Mask | None) -> Ranking:
-        blend, span = self._blend, (self._first, self._last)
-        allowed = blend.everything if allowed is None else allowed
-        rows, scores = kernels.best(
-            blend.items, blend.priors, self.query, *span, self._bonus, rows, allowed, count
-        )
+        allowed = self._blend.everything if allowed is None else allowed
+        rows, scores = kernels.best(rows, self.of(rows), allowed, count)
         return dict(zip(rows.tolist(), scores.tolist(), strict=True))
 
     def _contenders(self, count: int, allowed: Mask | None) -> Ints:

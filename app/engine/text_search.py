@@ -21,7 +21,7 @@ TOKENIZER_FILE = "tokenizer.json"
 
 class TextSearch:
     def __init__(self, folder: Folder, info: EncoderInfo, domains: list[str]) -> None:
-        self._encoder = Encoder(
+        self.encoder = Encoder(
             folder.path / ENCODER_FILE, folder.path / TOKENIZER_FILE, info.pooling
         )
         self._check(folder.array("references"))
@@ -30,7 +30,7 @@ class TextSearch:
         self._domains = {name: _Texts(folder / index) for index, name in enumerate(domains)}
 
     def _check(self, references: Floats) -> None:
-        here = np.array([self._encoder.encode(text) for text in REFERENCE_TEXTS])
+        here = np.array([self.encoder.encode(text) for text in REFERENCE_TEXTS])
         if (agreement := (here * references).sum(axis=1).min()) < _SAME_ENCODER:
             raise SegueError(
                 f"The encoder gives other vectors here than at the build (cosine {agreement:.2f}). "
@@ -40,7 +40,7 @@ class TextSearch:
     def scores(self, text: str, domain: str) -> Floats:
         """What the text adds to each item's score."""
         texts = self._domains[domain]
-        scores = _MEANING_WEIGHT * texts.cosines(unit(self._encoder.encode(text) - self._center))
+        scores = _MEANING_WEIGHT * texts.cosines(unit(self.encoder.encode(text) - self._center))
         for term, weight in zip(
             *self._vocabulary.weigh(text_terms(text, self._vocabulary.column_of)), strict=True
         ):

@@ -28,16 +28,21 @@ Pair = tuple[str, str]
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    user: int
     profile: Profile
     owned: Ints
     """Target rows that the user is known to have, which no list would hold."""
     answers: Ints
+    passed: Ints
+    """Target rows that the user met and did not like, and that the profile does not hold."""
     shortened: bool
 
 
 @dataclass(frozen=True)
 class Fold:
     training: Dataset
+    users: Ints
+    """The hidden ones."""
     cases: dict[Pair, list[Case]]
 
     @cached_property
@@ -52,8 +57,11 @@ class Fold:
         return digest.hexdigest()
 
 
-def folds(data: Dataset, seed: int) -> Iterator[Fold]:
-    """Disjoint folds, until each pair of domains has enough answers or runs out of users."""
+def folds(data: Dataset, seed: int, described: bool) -> Iterator[Fold]:
+    """Disjoint folds, until each pair of domains has enough answers or runs out of users.
+
+    With `described`, users with attributes are hidden too, whatever their histories.
+    """
     random = np.random.default_rng(seed)
     order = random.permutation(len(data.user_ids))
     pairs = list(product(data.domains, repeat=2))
@@ -63,18 +71,24 @@ def folds(data: Dataset, seed: int) -> Iterator[Fold]:
     for number in range(_FOLDS):
         hidden = np.zeros(len(order), bool)
         cases: dict[Pair, list[Case]] = {}
+        if described:
+            hidden[order[(data.described & (fold_of == number))[order]][:_MOST_USERS]] = True
         for index, (source, target) in enumerate(pairs):
             users = eligible[index][fold_of[eligible[index]] == number][:_MOST_USERS]
             enough = _ENOUGH_WITHIN if source is target else _ENOUGH_ACROSS
-            if len(users) and answers[index] < enough:
+            if len(users) and (described or answers[index] < enough):
                 hidden[users] = True
                 made = [c for u in users for c in _cases(data, int(u), source, target, random)]
                 cases[source.name, target.name] = made
                 # Many answers from one user say less than as many from several.
                 answers[index] += sum(np.sqrt(len(case.answers)) for case in made) / 2
-        if cases:
+        if hidden.any():
             new_items = random.random(data.size) < _HIDDEN_ITEMS
-            yield Fold(data.where(~hidden[data.users] & ~new_items[data.events.keys]), cases)
+            yield Fold(
+                data.where(~hidden[data.users] & ~new_items[data.events.keys]),
+                np.flatnonzero(hidden),
+                cases,
+            )
 
 
 def _can_answer(data: Dataset, source: Domain, target: Domain) -> Mask:
@@ -95,11 +109,18 @@ def _cases(
         liked = liked[-max(int(len(liked) * _HELD_BACK_WITHIN_DOMAIN), 1) :]
         known[liked] = False
     answers = history.keys[liked] - target.start
+    known &= history.verdicts != Verdict.SHOWN
+    passed = history.keys[target.holds(history.keys) & ~known & (history.verdicts != Verdict.LIKE)]
+    # Only some likes are answers, so only as large a share of the rest stands against them.
+    share = len(liked) / (target.holds(history.keys) & (history.verdicts == Verdict.LIKE)).sum()
+    passed = passed[random.random(len(passed)) < share] - target.start
     given = history[known]
     owned = given.keys[target.holds(given.keys)] - target.start
 
     def case(part: History, shortened: bool) -> Case:
-        return Case(Profile.of(part, data.half_life).active(), owned, answers, shortened)
+        return Case(
+            user, Profile.of(part, data.half_life).active(), owned, answers, passed, shortened
+        )
 
     yield case(given, shortened=False)
     # Where all histories are long, the weights for a newcomer's few likes need examples too.

@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from app.engine.blend import LENGTHS
-from app.engine.manifest import BLEND, POPULAR, Quality, Weights
+from app.engine.manifest import BLEND, POPULAR, SEGMENTED, Quality, Weights
 from training.blend.folds import Fold, Pair, folds
 from training.blend.pools import Pool, pool
 from training.blend.sharpening import sharpened
 from training.blend.tuning import tuned
 from training.blend.weights import WeightFit
 from training.data.dataset import Dataset
+from training.segmented.learn import Learned, learn_segmented
 from training.signals.base import Channels, Context, Fit, Prior, Signal
 from training.signals.popular import BY_POPULARITY
+from training.signals.segmented import Segmented
+from training.signals.texts import Texts
 from training.work import progress
 
 _PILOT_CASES = 300
@@ -28,6 +31,12 @@ class Model:
     weights: dict[Pair, dict[str, Weights]]
     """For the blend, and for each signal alone."""
     quality: dict[Pair, Quality]
+    segmented: dict[str, Learned] = field(default_factory=dict)
+    """By target."""
+
+    @property
+    def texts(self) -> Texts | None:
+        return next((fit.texts for fit in self.fits.values() if fit.texts), None)
 
 
 def channels_of(fits: Mapping[str, Fit], target: str, source: str | None = None) -> Channels:
@@ -45,21 +54,23 @@ def learn(data: Dataset, signals: list[Signal], context: Context, tuning_seconds
     fixed = {s.name: s.fit(data, context) for s in signals if not s.reads_interactions}
     learners = [signal for signal in signals if signal.reads_interactions]
     hidden = [
-        f for f in folds(data, context.seed) if not any(s.missing(f.training) for s in learners)
+        f
+        for f in folds(data, context.seed, SEGMENTED in chosen)
+        if not any(s.missing(f.training) for s in learners)
     ]
-    pools = {}
-    if hidden:
+    pools: dict[Pair, Pool] = {}
+    if asked := [fold for fold in hidden if fold.cases]:
         tunable = [signal for signal in signals if signal.choices]
         for signal in progress(tunable, "Choosing settings"):
-            chosen[signal.name] = tuned(signal, hidden[0], context, tuning_seconds / len(tunable))
-        pools = _pools(hidden, lambda part: _fit(chosen, part, context, fixed), context.seed)
+            chosen[signal.name] = tuned(signal, asked[0], context, tuning_seconds / len(tunable))
+        pools = _pools(asked, lambda part: _fit(chosen, part, context, fixed), context.seed)
 
     fits = _fit(chosen, data, context, fixed)
     weights, quality = {}, {}
     names = [domain.name for domain in data.domains]
     for pair in progress([(s, t) for s in names for t in names], "Fitting the blend"):
         source, target = pair
-        cases = Pool.join(pools.pop(pair)) if pair in pools else None
+        cases = pools.get(pair)
         weights[pair] = _weights(chosen, channels_of(fits, target, source), cases)
         if cases:
             quality[pair] = Quality(
@@ -67,12 +78,21 @@ def learn(data: Dataset, signals: list[Signal], context: Context, tuning_seconds
                 blend=cases.ndcg(cases.scores(weights[pair][BLEND])),
                 popular=cases.ndcg(cases.scores(BY_POPULARITY)),
             )
-    return Model(chosen, fits, weights, quality)
+    model = Model(chosen, fits, weights, quality)
+    if isinstance(settings := chosen.get(SEGMENTED), Segmented):
+        encode = model.texts.encode if model.texts else None
+        for domain in (d for d in data.domains if settings.serves(data, d)):
+            own = {s: pool for (s, t), pool in pools.items() if t == domain.name}
+            blend = {source: weights[source, domain.name][BLEND] for source in own}
+            model.segmented[domain.name] = learn_segmented(
+                settings, data, domain, hidden, own, blend, encode, context.seed
+            )
+    return model
 
 
 def _pools(
     hidden: list[Fold], fit: Callable[[Dataset], dict[str, Fit]], seed: int
-) -> dict[Pair, list[Pool]]:
+) -> dict[Pair, Pool]:
     """Each fold's cases, as scored by signals that were fitted without them."""
     pools: dict[Pair, list[Pool]] = defaultdict(list)
     guides: dict[Pair, Weights] = {}
@@ -86,7 +106,7 @@ def _pools(
                 pilot = pool(cases[:_PILOT_CASES], channels, domains[target], seed)
                 guides[pair] = WeightFit(pilot, _defaults(channels)).best()
             pools[pair].append(pool(cases, channels, domains[target], seed, guides[pair]))
-    return pools
+    return {pair: Pool.join(parts) for pair, parts in pools.items()}
 
 
 def _defaults(channels: Channels) -> dict[str, float]:

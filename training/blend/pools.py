@@ -19,6 +19,7 @@ _CONTENDERS = 200
 _MOST_POPULAR = 30
 _AT_RANDOM = 100
 _MOST_ANSWERS = 20
+_MOST_PASSED = 50
 _CASES_AT_ONCE = 64
 
 
@@ -34,6 +35,9 @@ class Pool:
     stands_for: Floats
     """How many items of the catalog each candidate stands for; 0 if it cannot be recommended."""
     is_answer: Mask
+    is_passed: Mask
+    users: Ints
+    lengths: Ints
     answer_counts: Ints
     mix: Floats
     """(cases, lengths)"""
@@ -116,12 +120,15 @@ def _pool(
     if BY_POPULARITY.keys() <= scores.keys():  # The baseline's own list must be whole too.
         favor[:, top(scores[next(iter(BY_POPULARITY))][0], _MOST_POPULAR)] = np.inf
     is_answer = np.zeros(favor.shape, bool)
+    is_passed = np.zeros(favor.shape, bool)
     is_open = np.ones(favor.shape, bool)
     for index, case in enumerate(cases):
         is_answer[index, case.answers] = True
         is_open[index, case.owned] = False
         favor[index, case.owned] = -np.inf
         favor[index, random.permutation(case.answers)[:_MOST_ANSWERS]] = np.inf
+        is_passed[index, case.passed[:_MOST_PASSED]] = True
+        favor[index, case.passed[:_MOST_PASSED]] = np.inf
 
     if size <= _CONTENDERS + _AT_RANDOM:
         rows = np.broadcast_to(np.arange(size), favor.shape)
@@ -138,6 +145,9 @@ def _pool(
         np.take_along_axis(guessed, rows, 1),
         stands_for * np.take_along_axis(is_open, rows, 1),
         np.take_along_axis(is_answer, rows, 1) & (stands_for == 1),
+        np.take_along_axis(is_passed, rows, 1) & (stands_for == 1),
+        np.array([case.user for case in cases]),
+        np.array([len(profile.keys) for profile in profiles]),
         np.array([len(case.answers) for case in cases]),
         np.array([length_mix(len(profile.keys)) for profile in profiles], np.float32),
         np.array([case.shortened for case in cases]),

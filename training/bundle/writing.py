@@ -31,9 +31,9 @@ def write_bundle(path: Path, version: str, config: Config, data: Dataset, model:
         own = folder / "catalog" / position
         catalog.Domain.save(own, domain.name, domain.items, domain.kinds, overall.values)
     known = {word for item in data.items for word in words(item.title or "")}
-    known.update(*(fit.known_words for fit in model.fits.values()))
-    folder.save_json("known_words", sorted(known))
-    encoders = [fit.save_text(folder / "text") for fit in model.fits.values() if fit.save_text]
+    texts = model.texts
+    folder.save_json("known_words", sorted(known.union(texts.known_words if texts else ())))
+    encoder = texts.save(folder / "text") if texts else None
 
     signals = _kept_signals(model, config.model.signals or ())
     saved = catalog.Catalog(folder / "catalog", [domain.name for domain in data.domains])
@@ -44,6 +44,9 @@ def write_bundle(path: Path, version: str, config: Config, data: Dataset, model:
         target.scan_depth, target.scan_recall = build_index(
             own, Blend(own, target, saved[domain.name], saved), saved, config.model.seed
         )
+        if learned := model.segmented.get(domain.name):
+            learned.save(folder / "segmented" / position)
+            target.segmented = learned.info
     files = sorted(file for file in path.rglob("*") if file.is_file())
     described = Manifest(
         version=version,
@@ -51,7 +54,7 @@ def write_bundle(path: Path, version: str, config: Config, data: Dataset, model:
         domains=targets,
         signals=signals,
         settings={name: signal.model_dump() for name, signal in model.signals.items()},
-        encoder=encoders[0] if encoders else None,
+        encoder=encoder,
         events=config.meanings,
         user_columns=data.people.kinds,
         half_life=data.half_life,

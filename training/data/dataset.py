@@ -132,6 +132,13 @@ class Dataset:
         return np.asarray(self.likes[:, domain.span].getnnz(axis=1) > 0)
 
     @cached_property
+    def described(self) -> Mask:
+        """The users who have an attribute that models may use."""
+        usable = {*self.people.features, *self.people.segment_by}
+        known = (self.people.values.get(user, ()) for user in self.user_ids)
+        return np.array([not usable.isdisjoint(names) for names in known], bool)
+
+    @cached_property
     def half_life(self) -> float:
         """The time over which an event fades: the span of a typical user's dated history."""
         frame = pl.DataFrame({"user": self.users, "time": self.events.times}).drop_nans()

@@ -1,5 +1,6 @@
 """What was read, what was skipped, and why."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -30,3 +31,10 @@ class Notes:
             rows = "row" if count == 1 else "rows"
             self.remarks.append(f"skipped {count:,} {rows}: {why} ({rows} {first})")
         return frame.filter(~unwanted)
+
+
+def account(files: Iterable[Notes]) -> Iterator[str]:
+    yield "Read"
+    for notes in files:
+        yield f"  {notes.file}: {notes.kept}"
+        yield from (f"    {remark}" for remark in notes.remarks)

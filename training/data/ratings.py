@@ -25,7 +25,7 @@ def five_point_ratings(table: Table, scale: tuple[float, float] | None, notes: N
         notes.remarks.append(f"{zeros:,} ratings of 0 taken as unrated")
     _refuse(table, (ratings < low) | (ratings > high), f"is outside the scale {low:g} to {high:g}")
     if 0 <= low <= high / 5:
-        return np.maximum(ratings * 5 / high, _LOWEST)
+        return (ratings * np.float64(5) / high).clip(_LOWEST)
     return 1 + 4 * (ratings - low) / (high - low)
 
 

@@ -34,15 +34,17 @@ def encode_catalog(
     """Without a word on `quantize`, use int8 if it orders a sample of the texts as floats do."""
     exact = EncoderFiles.find(name, cache / "encoders")
     if quantize is False:
-        return _encode(exact, texts, cache, "Encoding texts")
+        return encode_texts(exact, texts, cache)
     exact.encoder.encode("")  # A broken graph is better described by its own loader.
     small = exact.int8(cache / "encoders")
     if quantize is None:
         # Picked by hash, the sample and its cached vectors outlast changes to the catalog.
         sample = sorted({*texts}, key=lambda text: (zlib.crc32(text.encode()), text))[:_PROBE_TEXTS]
-        both = (_encode(files, sample, cache, "Checking int8").vectors for files in (exact, small))
+        both = (
+            encode_texts(files, sample, cache, "Checking int8").vectors for files in (exact, small)
+        )
         quantize = _agreement(*both) >= _RANKING_HOLDS
-    return _encode(small if quantize else exact, texts, cache, "Encoding texts")
+    return encode_texts(small if quantize else exact, texts, cache)
 
 
 def _agreement(first: Floats, second: Floats) -> float:
@@ -53,7 +55,9 @@ def _agreement(first: Floats, second: Floats) -> float:
     return float(a @ b)
 
 
-def _encode(files: EncoderFiles, texts: Sequence[str], cache: Path, title: str) -> TextVectors:
+def encode_texts(
+    files: EncoderFiles, texts: Sequence[str], cache: Path, title: str = "Encoding texts"
+) -> TextVectors:
     digests = {
         text: hashlib.blake2b(f"{files.fingerprint} {text}".encode(), digest_size=16).digest()
         for text in texts

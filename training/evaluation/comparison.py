@@ -1,18 +1,21 @@
 """Compares models' lists for one task."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from app.engine.arrays import Floats
 from app.engine.feedback import Verdict
 from app.engine.manifest import BLEND, POPULAR
-from training.data.dataset import Dataset
+from training.data.dataset import Dataset, Users
 from training.evaluation.lists import Lists
 from training.evaluation.metrics import estimate, rating_errors
 from training.evaluation.questions import Task
 from training.evaluation.results import Example, Group, ModelResult, TaskResult
+from training.segmented.layout import column_of
 
+_BINS = 4
+_GROUPS = 30
 _LENGTHS = {"0": 0, "1": 1, "2": 2, "3-5": 5, "6-20": 20, "21+": np.inf}
 _EXAMPLES = 5
 _ITEMS_NAMED = 10
@@ -20,7 +23,7 @@ _ITEMS_NAMED = 10
 _PRIOR_RATINGS = 5
 
 
-def compare(task: Task, found: Mapping[str, Lists], data: Dataset) -> TaskResult:
+def compare(task: Task, found: Mapping[str, Lists], data: Dataset, by: str | None) -> TaskResult:
     users = [question.user for question in task.questions]
     ndcg = {name: lists.metrics["ndcg"] for name, lists in found.items()}
     best = max((name for name in found if name != BLEND), key=lambda name: ndcg[name].mean())
@@ -44,20 +47,38 @@ def compare(task: Task, found: Mapping[str, Lists], data: Dataset) -> TaskResult
         questions=len(users),
         best_signal=best,
         models=models,
-        by_history_length=list(_by_length(task, ndcg)),
+        by_history_length=list(_groups(task, found, _by_length(task))),
+        by_column=list(_groups(task, found, _by_column(task, data.people, by))) if by else [],
         rating_errors=_rating_errors(task, data),
         examples=list(_examples(task, found[BLEND], data)),
     )
 
 
-def _by_length(task: Task, ndcg: Mapping[str, Floats]) -> Iterator[Group]:
+def _by_length(task: Task) -> dict[str, Sequence[int]]:
     lengths = [(q.history.verdicts == Verdict.LIKE).sum() for q in task.questions]
     group_of = np.searchsorted(list(_LENGTHS.values()), lengths)
-    for group, name in enumerate(_LENGTHS):
-        members = np.flatnonzero(group_of == group)
-        if users := [task.questions[member].user for member in members]:
-            by_model = {model: estimate(values[members], users) for model, values in ndcg.items()}
-            yield Group(name=name, users=len({*users}), ndcg=by_model)
+    return {name: np.flatnonzero(group_of == n).tolist() for n, name in enumerate(_LENGTHS)}
+
+
+def _by_column(task: Task, people: Users, name: str) -> dict[str, Sequence[int]]:
+    """The largest groups first. Numbers are binned."""
+    column = column_of(name, people.kinds[name], list(people.values.values()), _BINS)
+    members = defaultdict(list)
+    for number, question in enumerate(task.questions):
+        for label in column.labels(people.values.get(question.user, {})) or ["(none)"]:
+            members[label].append(number)
+    return dict(sorted(members.items(), key=lambda group: -len(group[1]))[:_GROUPS])
+
+
+def _groups(
+    task: Task, found: Mapping[str, Lists], members: Mapping[str, Sequence[int]]
+) -> Iterator[Group]:
+    for name, numbers in members.items():
+        if users := [task.questions[number].user for number in numbers]:
+            ndcg = {
+                m: estimate(own.metrics["ndcg"][list(numbers)], users) for m, own in found.items()
+            }
+            yield Group(name=name, users=len({*users}), ndcg=ndcg)
 
 
 def _rating_errors(task: Task, data: Dataset) -> dict[str, dict[str, float]]:
@@ -65,7 +86,9 @@ def _rating_errors(task: Task, data: Dataset) -> dict[str, dict[str, float]]:
     target = task.target
     rated = data.events[target.holds(data.events.keys) & ~np.isnan(data.events.ratings)]
     questions = {question.user: question for question in task.questions}.values()
-    actual = np.array([rating for question in questions for rating in question.ratings.values()])
+    actual = np.array(
+        [rating for question in questions for rating in question.hidden.ratings.values()]
+    )
     if not len(rated) or not len(actual):
         return {}
     mean, rows = rated.ratings.mean(dtype=float), rated.keys - target.start
@@ -75,8 +98,8 @@ def _rating_errors(task: Task, data: Dataset) -> dict[str, dict[str, float]]:
     predicted: dict[str, list[float]] = {"item_mean": [], "user_mean": []}
     for question in questions:
         own = question.history.ratings[~np.isnan(question.history.ratings)]
-        predicted["item_mean"] += [item_mean.get(item, mean) for item in question.ratings]
-        predicted["user_mean"] += [own.mean() if len(own) else mean] * len(question.ratings)
+        predicted["item_mean"] += [item_mean.get(item, mean) for item in question.hidden.ratings]
+        predicted["user_mean"] += [own.mean() if len(own) else mean] * len(question.hidden.ratings)
     return {name: rating_errors(np.array(values), actual) for name, values in predicted.items()}
 
 

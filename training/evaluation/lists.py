@@ -1,7 +1,7 @@
 """Gets each question's list from a model, with ties counted against that model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Served:
 
     def recommend(self, question: Question, count: int) -> Recommendation:
         profile = Profile.of(question.history, self.recommender.bundle.manifest.half_life)
+        profile = replace(profile, attributes=question.attributes)
         query = Query(target=self.target, k=count, model=self.model, candidates=question.candidates)
         return self.recommender.recommend(query, profile, self.now)
 

@@ -6,10 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from app.engine.attributes import Attributes
 from app.engine.feedback import History, Verdict
 from app.engine.items import Item
 from training.data.dataset import Dataset, Domain
 from training.evaluation.splits import Split
+
+
+@dataclass(frozen=True, slots=True)
+class Hidden:
+    """What one user did in the target, by item id."""
+
+    liked: list[str]
+    passed: list[str]
+    """Shown, seen or disliked."""
+    ratings: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +31,8 @@ class Question:
     answers: frozenset[str]
     """Item ids. One that the catalog lacks cannot be found, and counts as missed."""
     candidates: list[str] | None
-    ratings: dict[str, float]
-    """The user's hidden ratings in the target."""
+    hidden: Hidden
+    attributes: Attributes
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,9 @@ def tasks(
 ) -> Iterator[Task]:
     """With `negatives`, each answer is a question of its own, among that many random items."""
     known = Dataset.of(
-        data.domains, split.known.join(split.hidden, "user", "semi", maintain_order="left")
+        data.domains,
+        split.known.join(split.hidden, "user", "semi", maintain_order="left"),
+        data.people,
     )
     for goal in data.domains:
         if target not in (None, goal.name):
@@ -64,34 +77,34 @@ def _questions(
     if split.new_items is not None:
         pool = split.new_items.filter(pl.col("domain") == target.name)["item"].to_list()
     number_of = {user: number for number, user in enumerate(known.user_ids)}
-    for user, answer_ids, ratings in _hidden(split.hidden, target.name):
+    for user, hidden in _hidden(split.hidden, target.name):
         whole = known.history(number_of.get(user, -1))
         history = whole[np.any([source.holds(whole.keys) for source in sources], axis=0)]
-        if not answer_ids or (len(known.events) and Verdict.LIKE not in history.verdicts):
+        attributes = known.people.attributes(user)
+        can_start = Verdict.LIKE in history.verdicts or (attributes and not split.across_domains)
+        if not hidden.liked or not can_start:
             continue
         if negatives is None:
-            yield Question(user, history, frozenset(answer_ids), pool, ratings)
+            yield Question(user, history, frozenset(hidden.liked), pool, hidden, attributes)
             continue
         untouched = np.ones(len(ids), bool) if pool is None else np.isin(ids, pool)
         untouched[whole.keys[target.holds(whole.keys)] - target.start] = False
-        untouched[[row_of[item] for item in (*answer_ids, *ratings) if item in row_of]] = False
+        untouched[[row_of[item] for item in hidden.liked + hidden.passed if item in row_of]] = False
         others = ids[untouched]
-        for answer in answer_ids:
+        for answer in hidden.liked:
             drawn = random.choice(others, min(negatives, len(others)), replace=False).tolist()
-            yield Question(user, history, frozenset([answer]), [answer, *drawn], ratings)
+            yield Question(user, history, frozenset([answer]), [answer, *drawn], hidden, attributes)
 
 
-def _hidden(events: pl.DataFrame, name: str) -> Iterator[tuple[str, list[str], dict[str, float]]]:
-    """Each user's liked ids and ratings in one domain, settled as any history is."""
+def _hidden(events: pl.DataFrame, name: str) -> Iterator[tuple[str, Hidden]]:
+    """Each user's events in one domain, settled as any history is."""
     events = events.filter(pl.col("domain") == name)
     ids = events["item"].unique().sort().to_list()
     hidden = Dataset.of([Domain(name, 0, [Item(item_id) for item_id in ids], {})], events)
     for number, user in enumerate(hidden.user_ids):
         history = hidden.history(number)
-        liked = [ids[key] for key in history.keys[history.verdicts == Verdict.LIKE]]
+        liked = history.verdicts == Verdict.LIKE
         rated = history[~np.isnan(history.ratings)]
-        yield (
-            user,
-            liked,
-            {ids[k]: float(r) for k, r in zip(rated.keys, rated.ratings, strict=True)},
-        )
+        ratings = {ids[k]: float(r) for k, r in zip(rated.keys, rated.ratings, strict=True)}
+        likes, others = ([ids[key] for key in history.keys[own]] for own in (liked, ~liked))
+        yield user, Hidden(likes, others, ratings)

@@ -2,22 +2,32 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from training.evaluation.metrics import Estimate
-from training.evaluation.results import Results, TaskResult
+from training.evaluation.results import Results, SegmentedResult, TaskResult
 
 _ACCENT, _MUTED = "#1f6feb", "#8b98a9"
+_FEATURES_PLOTTED = 14
+_SEGMENTS_PLOTTED = 8
 
 
+# Labels are users' text: no formulas, and the browser's fonts, which know every script.
+@rc_context({"text.parse_math": False, "svg.fonttype": "none"})
 def as_html(results: Results) -> str:
     templates = Environment(loader=PackageLoader("training.evaluation", "."), autoescape=True)
     return templates.get_template("report.html").render(
-        results=results, side_by_side=_side_by_side, by_length=_by_length
+        results=results,
+        side_by_side=_side_by_side,
+        by_length=_by_length,
+        calibration=_calibration,
+        coefficients=_coefficients,
     )
 
 
@@ -45,6 +55,30 @@ def _by_length(task: TaskResult) -> str:
     return _image(figure)
 
 
+def _calibration(result: SegmentedResult) -> str:
+    figure, axes = _canvas()
+    axes.plot([0, 1], [0, 1], color=_MUTED, linestyle=":")
+    for mode, found in result.modes.items():
+        said, liked, _ = zip(*found.reliability, strict=True)
+        axes.plot(said, liked, marker=".", label=mode)
+    axes.legend(frameon=False)
+    axes.set(title="Calibration", xlabel="probability", ylabel="share liked")
+    return _image(figure)
+
+
+def _coefficients(result: SegmentedResult) -> str:
+    """The main effect as bars, and the largest segments' own coefficients as dots."""
+    (_, shared), *segments = result.coefficients.items()
+    features = sorted(shared, key=lambda name: abs(shared[name]))[-_FEATURES_PLOTTED:]
+    figure, axes = _canvas(10.4, 1.5 + 0.3 * len(features))
+    axes.barh(features, [shared[name] for name in features], color="#d5dbe3", label="shared")
+    for segment, own in segments[:_SEGMENTS_PLOTTED]:
+        axes.scatter([own[name] for name in features], features, s=22, label=segment[:50])
+    figure.legend(frameon=False, loc="outside right upper")
+    axes.set(title="Coefficients by segment", xlabel="added to the logit of a typical like")
+    return _image(figure)
+
+
 def _errors(estimates: Sequence[Estimate]) -> list[list[float]]:
     return [
         [max(estimate.value - estimate.low, 0) for estimate in estimates],
@@ -52,8 +86,8 @@ def _errors(estimates: Sequence[Estimate]) -> list[list[float]]:
     ]
 
 
-def _canvas() -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(5.2, 3.4), layout="constrained")
+def _canvas(width: float = 5.2, height: float = 3.4) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
@@ -61,5 +95,6 @@ def _canvas() -> tuple[Figure, Axes]:
 
 def _image(figure: Figure) -> str:
     svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
+    with warnings.catch_warnings(action="ignore"):  # Of glyphs that only the browser will need.
+        figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

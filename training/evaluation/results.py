@@ -33,6 +33,41 @@ class Example(BaseModel):
     recommended: list[str]
 
 
+class Classified(BaseModel):
+    auc: float
+    log_loss: float
+    calibration_error: float
+    """The mean gap between probability and share liked, over ten bins of probability."""
+    accuracy: float
+
+
+class ModeResult(BaseModel):
+    overall: Classified | None
+    auc_interval: tuple[float, float]
+    log_loss: Estimate
+    over_one_for_all: Estimate
+    """The difference in log loss. Below zero is better."""
+    reliability: list[tuple[float, float, float]]
+    """For each bin: the mean probability, the share liked, and its share of the pairs."""
+
+
+class SegmentResult(BaseModel):
+    name: str
+    users: int
+    training_users: int
+    modes: dict[str, Classified | None]
+
+
+class SegmentedResult(BaseModel):
+    chosen: str
+    negatives: str
+    base_rate: float
+    modes: dict[str, ModeResult]
+    segments: list[SegmentResult]
+    coefficients: dict[str, dict[str, float]]
+    """With all indicators: each coefficient, times the feature's mean size among likes."""
+
+
 class TaskResult(BaseModel):
     source: str
     target: str
@@ -41,8 +76,10 @@ class TaskResult(BaseModel):
     best_signal: str
     models: dict[str, ModelResult]
     by_history_length: list[Group]
+    by_column: list[Group]
     rating_errors: dict[str, dict[str, float]]
     examples: list[Example]
+    segmented: SegmentedResult | None = None
 
 
 class Results(BaseModel):
@@ -52,6 +89,7 @@ class Results(BaseModel):
     negatives: int | None
     paired_share: float | None
     interaction_share: float | None
+    by: str | None
     training_interactions: int
     tasks: list[TaskResult]
 

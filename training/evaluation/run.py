@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from app.engine.manifest import SEGMENTED
 from app.engine.recommender import Recommender
 from app.errors import SegueError, unknown
-from training.build import build
+from training.build import Built, build
 from training.data.tables import Tables
 from training.evaluation.comparison import compare
 from training.evaluation.lists import Served, lists
 from training.evaluation.questions import tasks
 from training.evaluation.results import Results
+from training.evaluation.segments import compare_modes
 from training.evaluation.splits import split, thinned
 from training.work import progress
 
@@ -28,6 +30,7 @@ class Plan:
     paired_share: float | None = None
     interaction_share: float | None = None
     k: int = 10
+    by: str | None = None
 
 
 class Evaluation:
@@ -52,18 +55,23 @@ class Evaluation:
     def run(self) -> Results:
         with TemporaryDirectory() as models:
             built = build(self.config, self.data, Path(models), keep_all=True)
-            return self.results(Recommender(built.bundle))
+            return self.results(built)
 
-    def results(self, recommender: Recommender) -> Results:
+    def results(self, built: Built) -> Results:
+        recommender = Recommender(built.bundle)
         compared = []
         for task in self.tasks:
             target = task.target.name
-            models = progress(recommender.bundle.blends[target].models, f"Ranking {target}")
+            models = recommender.bundle.blends[target].models
+            if target not in built.segmented:
+                models = [model for model in models if model != SEGMENTED]
             found = {
                 model: lists(task, Served(recommender, target, model), self.plan.k)
-                for model in models
+                for model in progress(models, f"Ranking {target}")
             }
-            compared.append(compare(task, found, self.data))
+            compared.append(compare(task, found, self.data, self.plan.by))
+            if learned := built.segmented.get(target):
+                compared[-1].segmented = compare_modes(task, recommender.scorer, learned)
         return Results(
             protocol=self.split.protocol,
             part=self.plan.part,
@@ -71,6 +79,7 @@ class Evaluation:
             negatives=self.negatives,
             paired_share=self.plan.paired_share,
             interaction_share=self.plan.interaction_share,
+            by=self.plan.by,
             training_interactions=len(self.data.events),
             tasks=compared,
         )
@@ -80,5 +89,7 @@ def _check(tables: Tables, plan: Plan) -> None:
     for name in (plan.source, plan.target):
         if name is not None and name not in tables.config.domains:
             raise SegueError(unknown("domain", name, tables.config.domains))
+    if plan.by is not None and plan.by not in tables.users.kinds:
+        raise SegueError(unknown("user column", plan.by, tables.users.kinds))
     if tables.events.is_empty():
         raise SegueError("There is nothing to evaluate on: the config has no interactions.")

@@ -54,7 +54,10 @@ def split(tables: Tables, protocol: str | None = None, part: str = "test") -> Sp
         elif settings.split_at:
             protocol = "date"
         else:
-            protocol = "cold" if settings.cold_users or len(_paired(tables.events)) else "warm"
+            newcomers = settings.cold_users or (
+                tables.users.values and len(tables.config.domains) == 1
+            )
+            protocol = "cold" if newcomers or len(_paired(tables.events)) else "warm"
     return replace(_PROTOCOLS[protocol](tables, part), protocol=protocol)
 
 

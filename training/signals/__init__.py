@@ -1,12 +1,15 @@
 """The signals, in the order in which they are fitted."""
 
+from training.signals.attributes import Attributes
 from training.signals.base import Signal
 from training.signals.bridge import Bridge
 from training.signals.content import Content
 from training.signals.factors import Factors
 from training.signals.graph import Graph
 from training.signals.popular import Popular
+from training.signals.segmented import Segmented
 
 SIGNALS: dict[str, type[Signal]] = {
-    signal.name: signal for signal in (Popular, Content, Factors, Graph, Bridge)
+    signal.name: signal
+    for signal in (Popular, Content, Attributes, Factors, Graph, Bridge, Segmented)
 }

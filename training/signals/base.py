@@ -1,17 +1,17 @@
 """What a signal is: settings, and a way to turn a dataset into channels."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from scipy.sparse import csr_matrix
 
-from app.engine.arrays import Floats, Folder
-from app.engine.manifest import EncoderInfo
+from app.engine.arrays import Floats
 from app.schema import Strict
 from training.data.dataset import Dataset
+from training.signals.texts import Texts
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,7 @@ class Fit:
     """By target domain."""
     embedding: Floats | None = None
     """(keys, dimensions), of length one or zero, for later signals to build on."""
-    save_text: Callable[[Folder], EncoderInfo] | None = None
-    """Writes what text queries need."""
-    known_words: Sequence[str] = ()
+    texts: Texts | None = None
     remarks: list[str] = field(default_factory=list)
 
 

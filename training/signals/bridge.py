@@ -8,7 +8,13 @@ from app.engine.arrays import Floats, unit
 from training.data.dataset import Dataset, Domain
 from training.signals.base import Channels, Context, Fit, Signal, Vectors
 from training.signals.content import Content
-from training.signals.matrices import averaging, principal_axes, sums, typical_length_one
+from training.signals.matrices import (
+    averaging,
+    principal_axes,
+    regularized,
+    sums,
+    typical_length_one,
+)
 
 # An item's own text counts for this many of its users.
 _OWN_TEXT = 2.0
@@ -51,7 +57,9 @@ class Bridge(Signal):
         share = counts / counts.sum()
         items = features[target.span] - share @ features[target.span]
         # As in linear discriminant analysis, a shift in the mean becomes a score by whitening.
-        whitening = np.linalg.inv(self._regularized((items * share[:, None]).T @ items))
+        whitening = np.linalg.inv(
+            regularized((items * share[:, None]).T @ items, self.regularization)
+        )
         likes = np.zeros_like(features)
         for source in data.domains:
             given, wanted = _examples(data, source, target, seed)
@@ -59,14 +67,12 @@ class Bridge(Signal):
                 x = averaging(given, 0.5) @ features[source.span]
                 y = averaging(wanted, 0.75) @ items
                 x -= x.mean(axis=0)
-                mapping = np.linalg.solve(self._regularized(x.T @ x), x.T @ y) @ whitening
+                mapping = (
+                    np.linalg.solve(regularized(x.T @ x, self.regularization), x.T @ y) @ whitening
+                )
                 likes[source.span] = typical_length_one(features[source.span] @ mapping)
         axes = principal_axes(likes, self.dimensions)
         return Vectors(likes @ axes, typical_length_one(items @ axes))
-
-    def _regularized(self, gram: Floats) -> Floats:
-        strength = self.regularization * np.trace(gram) / len(gram) + 1e-9
-        return np.asarray(gram + strength * np.eye(len(gram)), np.float32)
 
 
 def _audience(data: Dataset, texts: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Content(Signal):
         return None if has_text else "items with a title, a description or genres"
 
     def fit(self, data: Dataset, context: Context) -> Fit:
-        texts = Texts.of(data, context, self.quantize)
+        texts = Texts.of(data, context.encoder, context.cache, self.quantize)
         short = texts.vectors @ principal_axes(texts.vectors, self.dimensions)
         genres = _genres(data)
         channels: dict[str, Channels] = {}
@@ -57,7 +57,7 @@ class Content(Signal):
             f"{files.name} ({'int8' if files.quantized else 'float32'}): "
             f"{texts.source.encoded:,} texts encoded, the rest from the cache"
         )
-        return Fit(channels, unit(short), texts.save, texts.known_words, [remark])
+        return Fit(channels, unit(short), texts, [remark])
 
     def _closest(self, vectors: Floats, tfidf: csr_matrix, target: Domain) -> csr_matrix:
         # One more for the item itself, and one to set the cut.

@@ -37,17 +37,17 @@ class Graph(Signal):
         return float((first + later + spectrum) / 3e8)
 
     def fit(self, data: Dataset, context: Context) -> Fit:
-        regions = self._regions(data, context.seed)
+        spectral = regions(data, self.dimensions, context.seed)
         walks = self._walks(data)
         channels: dict[str, Channels] = {
             target.name: {
                 "shared": Neighbors(self._shared(data, target)),
                 "walk": Neighbors(walks[target.name]),
-                "regions": Vectors(regions, regions[target.span]),
+                "regions": Vectors(spectral, spectral[target.span]),
             }
             for target in data.domains
         }
-        return Fit(channels, regions)
+        return Fit(channels, spectral)
 
     def _walks(self, data: Dataset) -> dict[str, csr_matrix]:
         """Every step keeps the likeliest items of each domain, so the work is linear in items."""
@@ -77,13 +77,15 @@ class Graph(Signal):
             parts.append(top_products(likes[:, source.span].T, likes[:, target.span], count + 2))
         return above_cut(vstack(parts, "csr").power(2), count, target.start)
 
-    def _regions(self, data: Dataset, seed: int) -> Floats:
-        contacts = data.contacts
-        users, items = ((sums(contacts, axis) + _DEGREE_PRIOR) ** -0.5 for axis in (1, 0))
-        count = min(self.dimensions + 1, *contacts.shape)
-        _, values, axes = randomized_svd(
-            scaled(contacts, users, items), count, n_iter=6, random_state=seed
-        )
-        regions = unit(axes[1:].T * values[1:] ** 2)  # The first axis is mere popularity.
-        regions[contacts.getnnz(axis=0) == 0] = 0
-        return regions
+
+def regions(data: Dataset, dimensions: int, seed: int) -> Floats:
+    """Each item's direction among the leading eigenvectors of the user-item graph."""
+    contacts = data.contacts
+    users, items = ((sums(contacts, axis) + _DEGREE_PRIOR) ** -0.5 for axis in (1, 0))
+    count = min(dimensions + 1, *contacts.shape)
+    _, values, axes = randomized_svd(
+        scaled(contacts, users, items), count, n_iter=6, random_state=seed
+    )
+    vectors = unit(axes[1:].T * values[1:] ** 2)  # The first axis is mere popularity.
+    vectors[contacts.getnnz(axis=0) == 0] = 0
+    return vectors

@@ -61,6 +61,12 @@ def principal_axes(vectors: Floats, count: int) -> Floats:
     return np.asarray(axes[:, ::-1][:, :count], np.float32)
 
 
+def regularized(gram: Floats, strength: float) -> Floats:
+    """With `strength` times the mean of its diagonal added to that diagonal."""
+    ridge = strength * np.trace(gram) / len(gram) + 1e-9
+    return np.asarray(gram + ridge * np.eye(len(gram)), np.float32)
+
+
 def typical_length_one(vectors: Floats) -> Floats:
     """Scaled together, so that a weight learned on one fit means the same on another."""
     squares = np.square(vectors).sum(axis=1)

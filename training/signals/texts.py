@@ -2,7 +2,9 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import faiss
 import numpy as np
@@ -14,8 +16,7 @@ from app.engine.features import Vocabulary, item_terms, names
 from app.engine.manifest import EncoderInfo
 from app.engine.text_search import ENCODER_FILE, REFERENCE_TEXTS, TOKENIZER_FILE
 from training.data.dataset import Dataset, Domain
-from training.encoders.vectors import TextVectors, encode_catalog
-from training.signals.base import Context
+from training.encoders.vectors import TextVectors, encode_catalog, encode_texts
 
 # A mean is taken as if this many ordinary texts were among the domain's own.
 _PRIOR_TEXTS = 20
@@ -32,13 +33,14 @@ class Texts:
     vocabulary: Vocabulary
     tfidf: csr_matrix
     known_words: list[str]
+    cache: Path
 
     @classmethod
-    def of(cls, data: Dataset, context: Context, quantize: bool | None) -> "Texts":
+    def of(cls, data: Dataset, encoder: str, cache: Path, quantize: bool | None) -> "Texts":
         items = data.items
         texts = [item.text for item in items]
         has_text = np.array([bool(text) for text in texts])
-        source = encode_catalog(context.encoder, [*filter(None, texts)], context.cache, quantize)
+        source = encode_catalog(encoder, [*filter(None, texts)], cache, quantize)
         center = source.vectors.sum(axis=0) / (has_text.sum() + _PRIOR_TEXTS)
         vectors = np.zeros((len(items), len(center)), np.float32)
         vectors[has_text] = source.vectors - center
@@ -48,19 +50,28 @@ class Texts:
 
         known_names = {name for item in items for name in names(item)}
         documents = [item_terms(item, known_names) for item in items]
-        counts = Counter(term for document in documents for term in set(document))
-        terms = sorted(counts.keys() - ENGLISH_STOP_WORDS)
-        rarity = 1 + np.log((1 + len(items)) / np.array([1 + counts[term] for term in terms]))
-        vocabulary = Vocabulary({t: n for n, t in enumerate(terms)}, rarity.astype(np.float32))
+        vocabulary = vocabulary_of(documents)
         columns, values = zip(*map(vocabulary.weigh, documents), strict=True)
         ends = np.cumsum([0, *map(len, columns)])
         tfidf = csr_matrix(
-            (np.concatenate(values), np.concatenate(columns), ends), (len(items), len(terms))
+            (np.concatenate(values), np.concatenate(columns), ends),
+            (len(items), len(vocabulary.rarity)),
         )
         common = [
-            term for term, count in counts.items() if count >= _SURELY_A_WORD and " " not in term
+            t
+            for t, n in zip(vocabulary.column_of, tfidf.getnnz(axis=0), strict=True)
+            if n >= _SURELY_A_WORD and " " not in t
         ]
-        return cls(data.domains, source, center, unit(vectors), vocabulary, tfidf, common)
+        common += ENGLISH_STOP_WORDS
+        return cls(data.domains, source, center, unit(vectors), vocabulary, tfidf, common, cache)
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        """Further texts through the same encoder, with zeros for an empty one."""
+        vectors = np.zeros((len(texts), len(self.center)), np.float32)
+        if has_text := [place for place, text in enumerate(texts) if text]:
+            given = [texts[place] for place in has_text]
+            vectors[has_text] = encode_texts(self.source.files, given, self.cache).vectors
+        return vectors
 
     def save(self, folder: Folder) -> EncoderInfo:
         files = self.source.files
@@ -81,3 +92,10 @@ class Texts:
             own.save_array("term_rows", by_term.indices)
             own.save_array("term_weights", by_term.data.astype(np.float16))
         return EncoderInfo(name=files.name, pooling=files.pooling, quantized=files.quantized)
+
+
+def vocabulary_of(documents: list[list[str]]) -> Vocabulary:
+    counts = Counter(term for document in documents for term in set(document))
+    terms = sorted(counts.keys() - ENGLISH_STOP_WORDS)
+    rarity = 1 + np.log((1 + len(documents)) / np.array([1 + counts[term] for term in terms]))
+    return Vocabulary({term: n for n, term in enumerate(terms)}, rarity.astype(np.float32))

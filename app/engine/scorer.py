@@ -1,0 +1,86 @@
+"""From what is known of a user to scores for every item of a target."""
+
+from dataclasses import dataclass
+
+from app.engine.arrays import Floats
+from app.engine.attributes import typed
+from app.engine.bundle import Bundle
+from app.engine.items import Value
+from app.engine.manifest import BLEND, POPULAR, SEGMENTED
+from app.engine.mentions import Ignored, Mentions
+from app.engine.profile import Profile
+from app.engine.query import Taste
+from app.engine.scores import Scores
+from app.engine.segmented.features import add_history, lifts
+from app.errors import SegueError, unknown
+
+_NOBODY = Profile.from_pulls({})
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    profile: Profile
+    values: dict[str, Value]
+    ignored: list[Ignored]
+
+
+class Scorer:
+    def __init__(self, bundle: Bundle, exhaustive: bool = False) -> None:
+        self.bundle = bundle
+        self._mentions = Mentions(bundle.catalog, bundle.known_words)
+        self._exhaustive = exhaustive
+
+    def user(self, taste: Taste, stored: Profile | None) -> User:
+        """The stored user, overridden by the request."""
+        pulls, ignored = self._mentions.resolve(taste)
+        profile = Profile.from_pulls(pulls) if stored is None else stored.overridden_by(pulls)
+        values: dict[str, Value] = {}
+        if (taste.attributes or profile.attributes) and (
+            kinds := self.bundle.manifest.user_columns
+        ):
+            given = taste.attributes or {}
+            kept = {name: value for name, value in profile.attributes.items() if name not in given}
+            values = typed(kept, kinds, strict=False) | typed(given, kinds)
+        return User(profile, values, ignored)
+
+    def uses_segmented(self, taste: Taste, user: User) -> bool:
+        """Whether the scores are that model's logits."""
+        info = self.bundle.manifest.domains[taste.target].segmented
+        if info is None or taste.model not in (BLEND, SEGMENTED):
+            return False
+        if taste.model == SEGMENTED:
+            return bool(user.values) or bool(user.profile.pulls.any())
+        return bool(user.values) and (info.helps_with_history or not user.profile.pulls.any())
+
+    def scores(self, taste: Taste, user: User) -> Scores:
+        blend = self.bundle.blends[taste.target]
+        if taste.model not in blend.models:
+            raise SegueError(unknown("model", taste.model, blend.models))
+        from_text = self.from_text(taste)
+        if self.uses_segmented(taste, user):
+            scores = self.history(taste.target, user)
+            features = self.features(taste.target, user, scores)
+            logits = self.bundle.segmented[taste.target].predict(features, user.values).logits
+            scores.replace_with(logits if from_text is None else logits + from_text)
+            return scores
+        scores = Scores(blend, taste.model, user.profile.active(), from_text, self._exhaustive)
+        return scores if scores.personal else Scores(blend, POPULAR, _NOBODY)
+
+    def history(self, target: str, user: User) -> Scores:
+        """The blend of the signals that read a history."""
+        return Scores(self.bundle.blends[target], BLEND, user.profile.active())
+
+    def features(self, target: str, user: User, history: Scores) -> Floats:
+        """What `segmented` reads of this user and each item: (features, rows)."""
+        features = self.bundle.segmented[target].features(user.values)
+        if length := len(history.profile.keys):
+            scores = history.of_all()
+            add_history(features, lifts(scores, scores), length)
+        return features
+
+    def from_text(self, taste: Taste) -> Floats | None:
+        if not taste.text or not taste.text.strip() or taste.model == POPULAR:
+            return None
+        if self.bundle.text is None:
+            raise SegueError("text: this bundle was built from items that have no text.")
+        return self.bundle.text.scores(taste.text, taste.target)

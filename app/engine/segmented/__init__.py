@@ -1,0 +1,1 @@
+"""Serves `segmented`: one logistic regression, with offsets for each segment of users."""

@@ -1,0 +1,1 @@
+"""Trains `segmented` (Sahebi and Walker 2014)."""

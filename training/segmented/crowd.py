@@ -1,0 +1,89 @@
+"""Learns what the users who hold each label like."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.sparse import csc_matrix, csr_matrix
+from sklearn.linear_model import Ridge
+from sklearn.utils.extmath import randomized_svd
+
+from app.engine.arrays import Floats, Ints, unit
+from app.engine.segmented.features import Crowd, Items, Postings, tokens
+from training.data.dataset import Dataset, Domain
+from training.signals.graph import regions
+from training.signals.matrices import (
+    averaging,
+    principal_axes,
+    regularized,
+    scaled,
+    sums,
+    typical_length_one,
+)
+
+# A bundle must not tell what one person liked.
+_FEWEST_USERS = 5
+# A label's rate of liking is taken as if this many users who liked nothing held it too.
+_PRIOR_USERS = 20
+_RIDGE = 30.0
+_WHITENING = 3.0
+_DIMENSIONS = 48
+
+
+def learn_crowd(data: Dataset, target: Domain, items: Items, seed: int) -> Crowd:
+    fans = np.flatnonzero(data.fans(target))
+    likes = data.likes[fans][:, target.span].sign()
+    token_of, holds = _holders(data, fans, items)
+    counts = sums(likes, 0)
+    rates = scaled(holds.sign().T @ likes, 1 / (holds.getnnz(axis=0) + _PRIOR_USERS))
+    rates *= len(target) * len(fans) / max(likes.nnz, 1)
+    popularity = np.log1p(counts) + (0 if target.popularity is None else target.popularity)
+
+    kinds = _kinds(data, target, items, seed)
+    share = (counts + 1e-3) / (counts + 1e-3).sum()
+    kinds -= share @ kinds
+    tastes = np.zeros((len(token_of), kinds.shape[1]), np.float32)
+    if token_of:
+        ridge = Ridge(_RIDGE, solver="lsqr").fit(holds, averaging(likes, 0.75) @ kinds)
+        whitening = np.linalg.inv(regularized((kinds * share[:, None]).T @ kinds, _WHITENING))
+        tastes = np.atleast_2d(ridge.coef_).T @ whitening
+    axes = principal_axes(tastes, _DIMENSIONS)
+    return Crowd(
+        items.layout,
+        token_of,
+        Postings(rates.indptr.astype(np.int64), rates.indices, rates.data),
+        np.asarray(tastes @ axes, np.float32),
+        np.ascontiguousarray((kinds @ axes).T, np.float32),
+        np.array([popularity - popularity.mean(), counts == 0], np.float32),
+    )
+
+
+def _holders(data: Dataset, users: Ints, items: Items) -> tuple[dict[str, int], csr_matrix]:
+    """The labels that are common enough, and (users, labels), of length one in each column."""
+    values = [data.people.values.get(data.user_ids[user], {}) for user in users]
+    held = [[tokens(column, row) for column in items.layout.user_columns] for row in values]
+    counts = Counter(token for by_column in held for own in by_column for token in own)
+    common = sorted(token for token, count in counts.items() if count >= _FEWEST_USERS)
+    token_of = {token: number for number, token in enumerate(common)}
+    rows, columns, weights = [], [], []
+    for row, by_column in enumerate(held):
+        for own in by_column:
+            known = [token_of[token] for token in own if token in token_of]
+            rows += [row] * len(known)
+            columns += known
+            weights += [max(len(known), 1) ** -0.5] * len(known)
+    return token_of, csr_matrix((weights, (rows, columns)), (len(users), len(common)), np.float32)
+
+
+def _kinds(data: Dataset, target: Domain, items: Items, seed: int) -> Floats:
+    """What kind of item each is: by its users, its labels and its text."""
+    parts = [regions(data, _DIMENSIONS, seed)[target.span], items.meanings[:, :_DIMENSIONS]]
+    held = items.labels
+    labels = csc_matrix((held.weights, held.rows, held.ends), (len(target), len(held.ends) - 1))
+    if labels.nnz:
+        labels = labels[:, labels.getnnz(axis=0) > 0]
+        left, sizes, _ = randomized_svd(
+            labels, min(2 * _DIMENSIONS, *labels.shape), random_state=seed
+        )
+        vectors = unit(left * np.sqrt(sizes))
+        parts.append(typical_length_one(vectors - vectors.mean(axis=0)))
+    return np.hstack(parts)
