@@ -1,5 +1,6 @@
 """Real servers for tests: redis-server, `segue serve`, and the application in this process."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ from redis.retry import Retry
 from starlette.testclient import TestClient
 
 from app.main import create_app
+from app.profiles import store_for
 from app.settings import Settings
 
 SEGUE = [sys.executable, "-m", "segue"]
@@ -107,6 +109,20 @@ def store_settings(request, tmp_path):
     if request.param == "sqlite":
         return {"state_dir": tmp_path / "store"}
     return {"redis_url": request.getfixturevalue("redis_server").url, "redis_timeout": PATIENCE}
+
+
+@pytest.fixture
+def run():
+    with asyncio.Runner() as runner:
+        yield runner.run
+
+
+@pytest.fixture
+def store(store_settings, run):
+    store = store_for(Settings(**store_settings))
+    store.open()
+    yield store
+    run(store.aclose())
 
 
 def in_process(models, base_url="http://127.0.0.1", **settings):

@@ -11,9 +11,11 @@ from app.api.responses import RecommendResponse
 from app.engine.recommender import Recommender
 from app.main import create_app
 from app.settings import Settings
+from tests.planted import Planted, planted_items, write_csv, write_project
 from tests.servers import PATIENCE, in_process
 
 MIB = 1024 * 1024
+WITH_BODY = ["POST /recommend", "POST /score", "POST /events", "PUT /users/ann"]
 
 
 @pytest.fixture
@@ -108,7 +110,7 @@ def test_invalid_request_is_told_what_to_mend(client, fields, named):
     assert named in detail_of(client.post("/recommend", json={"target": "books", **fields}), 422)
 
 
-@pytest.mark.parametrize("path", ["/recommend", "/events"])
+@pytest.mark.parametrize("route", WITH_BODY)
 @pytest.mark.parametrize(
     "body",
     [
@@ -120,13 +122,27 @@ def test_invalid_request_is_told_what_to_mend(client, fields, named):
         b'{"target": "books", "k": 1' + b"0" * 5_000 + b"}",
         b'{"target": "books", "likes": ["private\\ud800"]}',
         b'{"\\udc00": 1}',
+        b'{"attributes": {"city": "private\\ud800"}}',
+        b'{"attributes": {"city": {"private": NaN}}}',
         b'{"target": "books", "likes": ' + b"[" * 100_000,
         b'{"events": [{"user_id": "private", "domain": "books", "item_id": 1, "rating": NaN}]}',
     ],
     ids=lambda body: repr(body[:50]),
 )
-def test_malformed_body_is_refused_and_not_echoed(client, path, body):
-    assert "private" not in detail_of(client.post(path, content=body), 422)
+def test_malformed_body_is_refused_and_not_echoed(client, route, body):
+    assert "private" not in detail_of(client.request(*route.split(), content=body), 422)
+
+
+@pytest.mark.parametrize("route", WITH_BODY)
+def test_every_body_has_the_limit(client, route):
+    detail_of(client.request(*route.split(), content=b"{}".ljust(2 * MIB + 1)), 413)
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT"])
+@pytest.mark.parametrize("length", [0, 257])
+def test_id_in_a_path_has_the_limits_of_any_id(client, method, length):
+    response = client.request(method, "/users/" + "a" * length, json={"attributes": {}})
+    assert "1 to 256" in detail_of(response, 422)
 
 
 @pytest.mark.parametrize("chunked", [False, True])
@@ -203,11 +219,27 @@ def concurrently(planted, scenario):
     asyncio.run(run())
 
 
-@pytest.mark.parametrize("path", ["/recommend", "/events"])
-def test_every_example_in_openapi_is_accepted(client, path):
-    operation = client.get("/openapi.json").json()["paths"][path]["post"]
-    examples = operation["requestBody"]["content"]["application/json"]["examples"]
-    assert {client.post(path, json=e["value"]).status_code for e in examples.values()} == {200}
+@pytest.fixture(scope="module")
+def like_the_demo(tmp_path_factory):
+    """The demo's domains and columns, with few rows."""
+    folder = tmp_path_factory.mktemp("demo")
+    both = {"city": "Austin", "state": "TX", "skills": "triage|driving"}
+    seeker = {"user_id": "ann", "job_function": "Nurse", "years_of_experience": 2}
+    write_csv(folder / "users.csv", [seeker | both])
+    catalogs = {domain: planted_items(domain, 5) for domain in ("movies", "books", "jobs")}
+    catalogs["jobs"] = [job | both | {"seniority_years": 1} for job in catalogs["jobs"]]
+    return Planted.build(write_project(folder, catalogs, extra='[users]\npath = "users.csv"'))
+
+
+@pytest.mark.parametrize("route", WITH_BODY)
+def test_every_example_in_openapi_is_accepted(like_the_demo, route):
+    method, path = route.split()
+    with in_process(like_the_demo.models) as client:
+        paths = client.get("/openapi.json").json()["paths"]
+        operation = paths[path.replace("ann", "{id}")][method.lower()]
+        for example in operation["requestBody"]["content"]["application/json"]["examples"].values():
+            response = client.request(method, path, json=example["value"])
+            assert response.status_code == 200, response.text
     assert "422" not in operation["responses"]
     assert "application/problem+json" in operation["responses"]["4XX"]["content"]
 

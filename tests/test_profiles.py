@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from contextlib import closing
+from urllib.parse import quote
 from uuid import uuid4
 
 import pytest
@@ -27,20 +28,6 @@ NOON = 1_706_702_400  # 2024-01-31T12:00:00Z
 def client(planted, store_settings):
     with in_process(planted.models, **store_settings) as client:
         yield client
-
-
-@pytest.fixture
-def run():
-    with asyncio.Runner() as runner:
-        yield runner.run
-
-
-@pytest.fixture
-def store(store_settings, run):
-    store = store_for(Settings(**store_settings))
-    store.open()
-    yield store
-    run(store.aclose())
 
 
 @pytest.fixture
@@ -155,6 +142,45 @@ def test_users_with_odd_ids_stay_apart(client, planted):
     assert {u: reasons(client, u) for u in users} == {u: {liked[u]["id"]} for u in users}
 
 
+def put(client, user="ann", **attributes):
+    response = client.put(f"/users/{quote(user, safe='')}", json={"attributes": attributes})
+    assert response.json() == {"user_id": user, "attributes": attributes}
+
+
+def test_user_is_returned_as_stored_and_put_replaces_only_attributes(client, film):
+    assert client.get("/users/ann").status_code == 404
+    put(client, city="Oslo", skills=["triage", "driving"])
+    assert ask(client)["strategy"] == "popular"
+    send(client, event(film, rating=4.5, timestamp=NOON, event_id="e", request_id="r"))
+    assert client.get("/users/ann").json()["attributes"]["skills"] == ["triage", "driving"]
+    put(client, city="Bergen")
+    assert client.get("/users/ann").json() == {
+        "user_id": "ann",
+        "attributes": {"city": "Bergen"},
+        "events": [
+            {
+                "domain": "movies",
+                "item_id": film["id"],
+                "rating": 4.5,
+                "type": None,
+                "timestamp": NOON,
+                "event_id": "e",
+                "request_id": "r",
+            }
+        ],
+    }
+    assert reasons(client) == {film["id"]}
+
+
+def test_id_in_a_path_may_hold_any_character(client, store, run):
+    users = ["a", "a/b", "a/", "a\n", "a\nb", "a?b", "{a}", "安", "a" * 256]
+    for user in users:
+        put(client, user, own=user)
+    for user in users:
+        assert client.get(f"/users/{quote(user, safe='')}").json()["attributes"] == {"own": user}
+        assert run(store.log(user)).attributes == {"own": user}
+
+
 def test_history_outlasts_a_restart(planted, store_settings, film):
     with in_process(planted.models, **store_settings) as client:
         send(client, event(film))
@@ -203,7 +229,7 @@ def bundle(planted):
 def test_compact_history_means_what_the_whole_log_does(store, run, bundle, data):
     events = st.builds(
         Event,
-        time=st.sampled_from([-1e-7, NOON, NOON + 1e-6, NOON + 1e8]),
+        time=st.sampled_from([None, -1e-7, NOON, NOON + 1e-6, NOON + 1e8]),
         domain=st.just("books"),
         item_id=st.sampled_from([*bundle.catalog["books"].ids[:2], "unknown"]),
         rating=st.none() | st.sampled_from([1.0, 3.0, 4.0, 5.0]),
@@ -216,7 +242,7 @@ def test_compact_history_means_what_the_whole_log_does(store, run, bundle, data)
         for sent in batch:
             log.setdefault(sent.event_id or len(log), sent)
     stored, whole = (
-        profile_of(history, bundle.catalog, bundle.manifest).to_bytes()
+        profile_of(Log(history, {}, 1), bundle.catalog, bundle.manifest).to_bytes()
         for history in (run(store.read(user, "v")).events, log.values())
     )
     assert stored == whole
@@ -261,6 +287,17 @@ class TestRedis:
         assert ask(client)["items"] == computed
         send(client, event(film, type="dislike"))
         assert not redis.exists(cache)
+
+    def test_attributes_are_cached_with_the_profile_and_never_stale(self, client, store, run):
+        version = ask(client)["model_version"]
+        for city in ("Oslo", "Bergen"):
+            before = run(store.log("ann")).revision
+            put(client, city=city)
+            run(fill(store, before))
+            assert isinstance(run(store.read("ann", "v")), Log)
+            ask(client)
+            eventually(lambda: isinstance(run(store.read("ann", version)), Profile))
+            assert run(store.read("ann", version)).attributes == {"city": city}
 
     def test_read_is_one_command_whether_cached_or_not(self, store, run, redis_server):
         def commands_of_a_read(expected):
@@ -307,6 +344,7 @@ class TestRedis:
                 assert client.get("/health/ready").json()["degraded"] == ["profile_store"]
                 refusal = client.post("/events", json={"events": [event(film)]})
                 assert (refusal.status_code, refusal.headers["retry-after"]) == (503, "1")
+                assert client.get("/users/ann").status_code == 503
             eventually(lambda: reasons(client) == {film["id"]})
             send(client, event(other))
 

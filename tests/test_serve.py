@@ -217,6 +217,15 @@ def test_terminal_gives_the_answer_of_http(planted, recommend):
     assert json.loads(printed) | {"request_id": ""} == expected | {"request_id": ""}
 
 
+def test_attributes_are_those_of_http_and_a_repeat_makes_a_list(jobs, recommend):
+    attributes = {"job_function": "engineer", "skills": ["skill1", "skill7"]}
+    pairs = ["skills=skill1", "job_function=engineer", "skills=skill7"]
+    options = [f"--attribute={pair}" for pair in pairs]
+    answer = json.loads(recommend("--target", "jobs", "--json", *options, models=jobs.models))
+    assert answer["strategy"] == "personalized"
+    assert answer["items"] == jobs.recommend(target="jobs", attributes=attributes)
+
+
 def test_list_gives_reasons_and_what_was_ignored(planted, recommend):
     with in_process(planted.models) as client:
         title = client.get(f"/items/movies/{planted.movies_of('noir')[0]['id']}").json()["title"]
@@ -231,6 +240,7 @@ def test_list_gives_reasons_and_what_was_ignored(planted, recommend):
     [
         (["--filter", "{year"], "--filter is not JSON"),
         (["-k", "0"], "k: "),
+        (["--attribute", "city"], "NAME=VALUE"),
         (["--model", "best"], "Unknown model 'best'"),
         (["--like", "\udcff"], "likes.0: "),
     ],

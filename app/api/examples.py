@@ -2,6 +2,14 @@
 
 from fastapi.openapi.models import Example
 
+_NURSE = {
+    "job_function": "Nurse",
+    "skills": ["patient care", "triage"],
+    "city": "Chicago",
+    "state": "IL",
+    "years_of_experience": 4,
+}
+
 RECOMMEND = {
     "titles": Example(
         summary="Books for someone who liked two films",
@@ -25,6 +33,10 @@ RECOMMEND = {
             "max_per": {"creators": 1},
         },
     ),
+    "attributes": Example(
+        summary="Jobs for someone with no history",
+        value={"target": "jobs", "attributes": _NURSE, "k": 5},
+    ),
 }
 
 RECOMMENDATION = {
@@ -43,6 +55,52 @@ RECOMMENDATION = {
     "model_version": "20250131-180000-3fa9",
     "request_id": "5f1c0de2a97b4c3d8e6f0a1b",
 }
+
+SCORE = {
+    "posting": Example(
+        summary="A new posting, for a job seeker's attributes",
+        value={
+            "target": "jobs",
+            "attributes": _NURSE,
+            "items": [
+                {
+                    "id": "draft-1",
+                    "title": "Emergency Room Nurse",
+                    "description": "Triage and treat patients on the night shift.",
+                    "city": "Chicago",
+                    "state": "IL",
+                    "skills": ["triage", "patient care"],
+                    "seniority_years": 3,
+                }
+            ],
+        },
+    ),
+    "ids": Example(
+        summary="Known books, for a stored user and a like",
+        value={"target": "books", "user_id": "u42", "likes": ["Arrival"], "items": ["solaris"]},
+    ),
+}
+
+SCORES = {
+    "items": [
+        {
+            "id": "draft-1",
+            "score": 2.41,
+            "probability": 0.62,
+            "predicted_rating": None,
+            "reasons": [{"feature": "city = city", "shared": 1.2, "segment": -0.1}],
+            "because": [],
+        }
+    ],
+    "segments": ["job_function: nurse"],
+    "strategy": "personalized",
+    "ignored": [],
+    "degraded": [],
+    "model_version": "20250131-180000-3fa9",
+    "request_id": "5f1c0de2a97b4c3d8e6f0a1b",
+}
+
+USER = {"seeker": Example(summary="A job seeker", value={"attributes": _NURSE})}
 
 EVENTS = {
     "feedback": Example(

@@ -5,11 +5,11 @@ body parser answers some bad input with a 500. It still declares these routes, f
 """
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
+from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.problems import problem
@@ -17,8 +17,10 @@ from app.api.service import Service
 from app.errors import SegueError
 from app.schema import describe
 
-Endpoint = Callable[[Any, Service], Awaitable[Response]]
-Posts = Mapping[str, tuple[type[BaseModel], Endpoint]]
+Endpoint = Callable[..., Awaitable[Response]]
+"""Takes the body, the service and, by name, the path's parameters."""
+Routes = Mapping[tuple[str, str], tuple[type[BaseModel], Endpoint]]
+"""By method and path."""
 
 LARGEST_BODY = 2 * 1024 * 1024
 _SMALL_BODY = 16 * 1024
@@ -31,23 +33,35 @@ def route_path(scope: Scope) -> str:
 
 
 class Lane:
-    def __init__(self, app: ASGIApp, service: Service, posts: Posts) -> None:
+    def __init__(self, app: ASGIApp, service: Service, routes: Routes) -> None:
         self._app = app
         self._service = service
-        self._posts = posts
+        self._routes = [
+            (method, compile_path(path)[0], *route) for (method, path), route in routes.items()
+        ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = self._posts.get(route_path(scope)) if scope.get("method") == "POST" else None
-        if route is None:
-            await self._app(scope, receive, send)
-            return
-        model, endpoint = route
+        for method, path, model, endpoint in self._routes:
+            if method == scope.get("method") and (match := path.fullmatch(route_path(scope))):
+                await self._serve(model, endpoint, match.groupdict(), scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+    async def _serve(
+        self,
+        model: type[BaseModel],
+        endpoint: Endpoint,
+        parameters: Mapping[str, str],
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+    ) -> None:
         try:
             body = await _read(scope, receive)
             parsed = await self._service.executor.run(
                 lambda: _parse(body, model), cheap=len(body) <= _SMALL_BODY
             )
-            response = await endpoint(parsed, self._service)
+            response = await endpoint(parsed, self._service, **parameters)
         except ClientDisconnect:
             return
         except SegueError as error:

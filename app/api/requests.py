@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from app.engine.query import Id, Name, Query, Rating
+from app.engine.query import LONGEST_ID, GivenAttributes, Id, Name, Query, Rating, ScoreQuery
+from app.errors import SegueError
 from app.profiles.store import Event
 from app.schema import Strict
 
@@ -43,8 +44,27 @@ def _written(text: str) -> float:
 Timestamp = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=float | str)]
 
 
+StoredUser = Annotated[
+    Id | None, Field(description="Adds this user's stored history and attributes.")
+]
+
+
+def user_in_path(text: str) -> str:
+    if not 0 < len(text) <= LONGEST_ID:
+        raise SegueError(f"A user's id has 1 to {LONGEST_ID} characters.")
+    return text
+
+
 class RecommendRequest(Query):
-    user_id: Id | None = Field(None, description="Adds this user's stored history.")
+    user_id: StoredUser = None
+
+
+class ScoreRequest(ScoreQuery):
+    user_id: StoredUser = None
+
+
+class UserInput(Strict):
+    attributes: GivenAttributes = Field(description="Replaces all that the user had.")
 
 
 class EventInput(Strict):

@@ -5,11 +5,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from app.engine.attributes import Attributes
 from app.engine.bundle import Bundle
 from app.engine.feedback import Meaning
 from app.engine.items import Kind
-from app.engine.manifest import EncoderInfo, Quality, Weights
+from app.engine.manifest import EncoderInfo, Quality, SegmentedInfo, Weights
 from app.engine.query import Reference
+from app.profiles.store import Log
 
 
 class Card(BaseModel):
@@ -44,8 +46,7 @@ class IgnoredInput(BaseModel):
     suggestions: list[NamedItem]
 
 
-class RecommendResponse(BaseModel):
-    items: list[Recommended]
+class Answer(BaseModel):
     strategy: Literal["personalized", "popular"] = Field(
         description="`popular` when nothing usable was known."
     )
@@ -53,6 +54,56 @@ class RecommendResponse(BaseModel):
     degraded: list[str] = Field(description="What was unavailable, such as `profile_store`.")
     model_version: str
     request_id: str
+
+
+class RecommendResponse(Answer):
+    items: list[Recommended]
+
+
+class Reason(BaseModel):
+    feature: str
+    shared: float = Field(description="What it adds to the logit through the main effect.")
+    segment: float = Field(description="What it adds through the offsets of the user's segments.")
+
+
+class ScoredItem(BaseModel):
+    """What the bundle cannot give is null, as is every figure of an unknown id."""
+
+    id: str | None
+    score: float | None = Field(description="As in `/recommend`.")
+    probability: float | None = Field(description="Of a like. Needs a `segmented` model.")
+    predicted_rating: float | None
+    reasons: list[Reason] | None = Field(description="The five largest parts of the logit.")
+    because: list[NamedItem] = Field(description="The likes that added most to the score.")
+
+
+class ScoreResponse(Answer):
+    items: list[ScoredItem] = Field(description="In the order sent.")
+    segments: list[str] = Field(description="The user's segments that the model knows.")
+
+
+class UserAttributes(BaseModel):
+    user_id: str
+    attributes: Attributes
+
+
+class StoredEvent(BaseModel):
+    domain: str
+    item_id: str
+    rating: float | None
+    type: str | None
+    timestamp: float | None = Field(description="Seconds since 1970; null if imported undated.")
+    event_id: str | None
+    request_id: str | None
+
+
+class User(UserAttributes):
+    events: list[StoredEvent] = Field(description="In order of arrival.")
+
+    @classmethod
+    def of(cls, user_id: str, log: Log) -> Self:
+        events = [StoredEvent(timestamp=event.time, **event._asdict()) for event in log.events]
+        return cls(user_id=user_id, attributes=log.attributes, events=events)
 
 
 class Accepted(BaseModel):
@@ -68,6 +119,7 @@ class DomainSummary(BaseModel):
         description="By model, source domain and channel, for histories of 1, 5 and 25 items."
     )
     quality: dict[str, Quality] = Field(description="By source domain.")
+    segmented: SegmentedInfo | None = Field(description="The model behind `probability`.")
 
 
 class BundleSummary(BaseModel):
@@ -77,6 +129,7 @@ class BundleSummary(BaseModel):
     signals: list[str]
     encoder: EncoderInfo | None
     events: dict[str, Meaning] = Field(description="What an event's `type` accepts.")
+    user_columns: dict[str, Kind] = Field(description="What a user's `attributes` accepts.")
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
@@ -89,6 +142,7 @@ class BundleSummary(BaseModel):
                 models=list(target.weights),
                 weights=target.weights,
                 quality=target.quality,
+                segmented=target.segmented,
             )
             for name, target in manifest.domains.items()
         }
@@ -99,6 +153,7 @@ class BundleSummary(BaseModel):
             signals=manifest.signals,
             encoder=manifest.encoder,
             events=manifest.events,
+            user_columns=manifest.user_columns,
         )
 
 

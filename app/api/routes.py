@@ -5,10 +5,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Query, Request, Response, Security
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.security import APIKeyHeader
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from app.api import examples, problems
-from app.api.lane import Posts
-from app.api.requests import EventBatch, RecommendRequest
+from app.api.lane import Routes
+from app.api.requests import EventBatch, RecommendRequest, ScoreRequest, UserInput, user_in_path
 from app.api.responses import (
     Accepted,
     BundleSummary,
@@ -19,10 +20,22 @@ from app.api.responses import (
     Problem,
     Readiness,
     RecommendResponse,
+    ScoreResponse,
+    User,
+    UserAttributes,
 )
 from app.api.service import Service
 from app.engine.query import MOST_RESULTS
 from app.errors import SegueError, shown
+
+
+class _IdConvertor(PathConvertor):
+    # Starlette's `path` stops at a line break, and would take "a\n" for "a".
+    regex = "(?s:.*)"
+
+
+register_url_convertor("id", _IdConvertor())
+_USER = "/users/{id:id}"
 
 
 async def _service(request: Request) -> Service:
@@ -55,6 +68,18 @@ async def recommend(
     return Response(await service.recommend(body), media_type="application/json")
 
 
+@guarded.post(
+    "/score",
+    response_model=ScoreResponse,
+    responses={200: {"content": {"application/json": {"example": examples.SCORES}}}},
+)
+async def score(
+    body: Annotated[ScoreRequest, Body(openapi_examples=examples.SCORE)], service: State
+) -> Response:
+    """Score given items, known or new, for one user, and say what drove each score."""
+    return Response(await service.score(body), media_type="application/json")
+
+
 @guarded.post("/events", response_model=Accepted)
 async def record_events(
     body: Annotated[EventBatch, Body(openapi_examples=examples.EVENTS)], service: State
@@ -64,10 +89,31 @@ async def record_events(
     return JSONResponse({"accepted": len(body.events)})
 
 
-WITH_BODY: Posts = {
-    "/recommend": (RecommendRequest, recommend),
-    "/events": (EventBatch, record_events),
+@guarded.put(_USER, response_model=UserAttributes)
+async def set_attributes(
+    body: Annotated[UserInput, Body(openapi_examples=examples.USER)], service: State, id: str
+) -> Response:
+    """Replace a user's attributes. The next request reflects them, on any worker."""
+    await service.set_attributes(user_in_path(id), body.attributes)
+    return JSONResponse({"user_id": id, "attributes": body.attributes})
+
+
+WITH_BODY: Routes = {
+    ("POST", "/recommend"): (RecommendRequest, recommend),
+    ("POST", "/score"): (ScoreRequest, score),
+    ("POST", "/events"): (EventBatch, record_events),
+    ("PUT", _USER): (UserInput, set_attributes),
 }
+
+
+@guarded.get(_USER, response_model=User)
+async def get_user(id: str, service: State) -> Response:
+    """A user's attributes and events, as stored."""
+    log = await service.store.log(user_in_path(id))
+    if not log.revision:
+        raise SegueError(f"There is no user {shown(id)}.", 404)
+    body = await service.executor.run(lambda: User.of(id, log).model_dump_json())
+    return Response(body, media_type="application/json")
 
 
 @guarded.get("/models")
@@ -89,7 +135,7 @@ async def search_titles(
     return Matches(items=[Card.model_validate_json(items.cards[row]) for row in rows])
 
 
-@guarded.get("/items/{domain}/{id:path}")
+@guarded.get("/items/{domain}/{id:id}")
 async def get_item(domain: str, id: str, service: State) -> ItemDetails:
     """One item, with its description."""
     items = service.bundle.catalog[domain]

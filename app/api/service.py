@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 from app.api.cost import is_cheap
 from app.api.executor import Executor
-from app.api.requests import EventInput, RecommendRequest
+from app.api.requests import EventInput, RecommendRequest, ScoreRequest
 from app.engine import answers, releases
+from app.engine.attributes import Attributes, typed
 from app.engine.bundle import Bundle
 from app.engine.profile import Profile
 from app.engine.recommender import Recommender
+from app.engine.scoring import score_json
 from app.errors import SegueError, unknown
 from app.profiles import store_for
 from app.profiles.history import profile_of
@@ -29,19 +31,28 @@ class Service:
 
     async def recommend(self, request: RecommendRequest) -> bytes:
         """The JSON of the answer."""
-        stored: Profile | None = None
-        degraded: Sequence[str] = ()
-        if request.user_id is not None:
-            try:
-                stored = await self._profile(request.user_id)
-            except StoreUnavailableError:
-                degraded = _NO_STORE
+        stored, degraded = await self._stored(request.user_id)
 
         def answer() -> bytes:
             result = self._recommender.recommend(request, stored)
             return answers.as_json(result, self.bundle, degraded)
 
-        return await self.executor.run(answer, cheap=is_cheap(request, stored))
+        cheap = is_cheap(request, stored, self.bundle.manifest)
+        return await self.executor.run(answer, cheap=cheap)
+
+    async def score(self, request: ScoreRequest) -> bytes:
+        """The JSON of the answer."""
+        stored, degraded = await self._stored(request.user_id)
+        return await self.executor.run(
+            lambda: score_json(self._recommender, request, stored, degraded),
+            cheap=is_cheap(request, stored, self.bundle.manifest),
+        )
+
+    async def set_attributes(self, user_id: str, attributes: Attributes) -> None:
+        """They are kept as given, since the next bundle may type its columns otherwise."""
+        if columns := self.bundle.manifest.user_columns:
+            typed(attributes, columns)
+        await self.store.set_attributes(user_id, attributes)
 
     async def record(self, events: Sequence[EventInput]) -> None:
         """Write the events, or none of them if one is invalid."""
@@ -68,15 +79,22 @@ class Service:
         await self.store.aclose()
         self.executor.close()
 
+    async def _stored(self, user_id: str | None) -> tuple[Profile | None, Sequence[str]]:
+        """The user's profile, and what was unavailable."""
+        try:
+            return None if user_id is None else await self._profile(user_id), ()
+        except StoreUnavailableError:
+            return None, _NO_STORE
+
     async def _profile(self, user_id: str) -> Profile | None:
         bundle = self.bundle
         held = await self.store.read(user_id, bundle.manifest.version)
         if isinstance(held, Profile):
             return held
-        if not held.events:
+        if not held.events and not held.attributes:
             return None
         profile = await self.executor.run(
-            lambda: profile_of(held.events, bundle.catalog, bundle.manifest),
+            lambda: profile_of(held, bundle.catalog, bundle.manifest),
             cheap=len(held.events) <= SHORT_HISTORY,
         )
         self.store.cache(user_id, bundle.manifest.version, held.revision, profile)

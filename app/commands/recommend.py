@@ -15,7 +15,7 @@ from app.api.requests import RecommendRequest
 from app.api.responses import IgnoredInput, NamedItem, Recommended, RecommendResponse
 from app.api.service import Service
 from app.commands.terminal import plain
-from app.errors import SegueError
+from app.errors import SegueError, shown
 from app.schema import describe
 from app.settings import Settings
 
@@ -42,10 +42,22 @@ def _request(fields: dict[str, Any]) -> RecommendRequest:
             raise SegueError(f"--{name.replace('_', '-')} is not JSON: {error}.") from None
     for name in fields.keys() & {"likes", "dislikes"}:
         fields[name] = [_mention(text) for text in fields[name]]
+    if "attributes" in fields:
+        fields["attributes"] = _attributes(fields["attributes"])
     try:
         return RecommendRequest.model_validate(fields)
     except ValidationError as error:
         raise SegueError(describe(error, RecommendRequest)) from None
+
+
+def _attributes(pairs: list[str]) -> dict[str, str | list[str]]:
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise SegueError(f"--attribute takes NAME=VALUE, not {shown(pair)}.")
+        values.setdefault(name, []).append(value)
+    return {name: given if len(given) > 1 else given[0] for name, given in values.items()}
 
 
 def _mention(text: str) -> object:

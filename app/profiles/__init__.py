@@ -1,4 +1,4 @@
-"""Users' histories: one store protocol, kept in SQLite or in Redis."""
+"""Users' histories and attributes: one store protocol, kept in SQLite or in Redis."""
 
 from app.profiles.redis_store import RedisStore
 from app.profiles.sqlite_store import SqliteStore

@@ -1,6 +1,7 @@
-"""Reads stored events in the terms of one bundle."""
+"""Reads a stored user in the terms of one bundle."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +9,14 @@ from app.engine.catalog import Catalog
 from app.engine.feedback import History, Meaning
 from app.engine.manifest import Manifest
 from app.engine.profile import Profile
-from app.profiles.store import Event
+from app.profiles.store import Event, Log
 
 
-def profile_of(events: Iterable[Event], catalog: Catalog, manifest: Manifest) -> Profile:
+def profile_of(log: Log, catalog: Catalog, manifest: Manifest) -> Profile:
+    return replace(_of_events(log.events, catalog, manifest), attributes=log.attributes)
+
+
+def _of_events(events: Iterable[Event], catalog: Catalog, manifest: Manifest) -> Profile:
     """Events whose item or type this bundle does not know are passed over."""
     rows = []
     for event in events:
@@ -19,7 +24,8 @@ def profile_of(events: Iterable[Event], catalog: Catalog, manifest: Manifest) ->
         meaning = _meaning(event, manifest)
         if domain is not None and meaning is not None and event.item_id in domain.row_of:
             key = domain.start + domain.row_of[event.item_id]
-            rows.append((key, meaning.verdict, meaning.weight, event.rating or np.nan, event.time))
+            time = np.nan if event.time is None else event.time
+            rows.append((key, meaning.verdict, meaning.weight, event.rating or np.nan, time))
     if not rows:
         return Profile.from_pulls({})
     history = History(*map(np.array, zip(*rows, strict=True)))

@@ -1,9 +1,10 @@
-"""The store for several machines. Each user has four keys, which share a hash tag:
+"""The store for several machines. Each user has five keys, which share a hash tag:
 
-events    hash        slot -> JSON of [revision, *event]
-revision  integer     how many events have been taken
-receipts  sorted set  digests of the latest event ids
-profiles  hash        bundle version -> computed profile; the only key that expires
+events      hash        slot -> JSON of [revision, *event]
+attributes  hash        `json`, and whether it was `imported`
+revision    integer     how many events and attribute sets have been taken
+receipts    sorted set  digests of the latest event ids
+profiles    hash        bundle version -> computed profile; the only key that expires
 """
 
 import asyncio
@@ -18,35 +19,79 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
+from app.engine.attributes import Attributes
 from app.engine.profile import Profile
 from app.errors import SegueError
-from app.profiles.store import FORMAT, REMEMBERED_IDS, Event, Log, Outages, StoreUnavailableError
+from app.profiles.store import (
+    FORMAT,
+    REMEMBERED_IDS,
+    Changes,
+    Event,
+    Imported,
+    Log,
+    Outages,
+    StoreUnavailableError,
+)
 
 Result = TypeVar("Result")
 
 _CONNECTIONS = 32
 _WRITE_SECONDS = 2.0
+_LOAD_SECONDS = 60.0
 _MOST_FILLS = 256
 
-_KEYS = "local events, revision, receipts, profiles = unpack(KEYS)"
-_APPEND = f"""{_KEYS}
+_NAMES = ("events", "attributes", "revision", "receipts", "profiles")
+_KEYS = f"local {', '.join(_NAMES)} = unpack(KEYS)"
+_WRITING = f"""{_KEYS}
+local function time_of(event) return tonumber(event:match('^[^,]+')) or -math.huge end
+local function time_in(slot)
+    local held = redis.call('HGET', events, slot)
+    return held and time_of(held:match(',(.*)'))
+end
+local function put_event(slot, event, number)
+    redis.call('HSET', events, slot, string.format('[%d,', number) .. event)
+    redis.call('DEL', profiles)
+end
+local function put_attributes(json, imported)
+    redis.call('HSET', attributes, 'json', json, 'imported', imported)
+    redis.call('INCR', revision)
+    redis.call('DEL', profiles)
+end
+"""
+_APPEND = f"""{_WRITING}
 for at = 1, #ARGV, 3 do
     local slot, receipt, event = unpack(ARGV, at, at + 2)
     if receipt == '' or not redis.call('ZSCORE', receipts, receipt) then
         local number = redis.call('INCR', revision)
         if receipt ~= '' then redis.call('ZADD', receipts, number, receipt) end
-        local held = redis.call('HGET', events, slot)
-        if not held or tonumber(event:match('^[^,]+')) >= tonumber(held:match(',([^,]+)')) then
-            redis.call('HSET', events, slot, string.format('[%d,', number) .. event)
-            redis.call('DEL', profiles)
-        end
+        local held = time_in(slot)
+        if not held or time_of(event) >= held then put_event(slot, event, number) end
     end
 end
 redis.call('ZREMRANGEBYRANK', receipts, 0, -{REMEMBERED_IDS + 1})
 """
+_SET_ATTRIBUTES = f"{_WRITING} put_attributes(ARGV[1], 'no')"
+_LOAD = f"""{_WRITING}
+local written = 0
+for at = 2, #ARGV, 2 do
+    local slot, event = unpack(ARGV, at, at + 1)
+    local held = time_in(slot)
+    if not held or time_of(event) > held then
+        put_event(slot, event, redis.call('INCR', revision))
+        written = written + 1
+    end
+end
+local json, imported = unpack(redis.call('HMGET', attributes, 'json', 'imported'))
+if ARGV[1] == '{{}}' or ARGV[1] == json or imported == 'no' then return {{written, 0}} end
+put_attributes(ARGV[1], 'yes')
+return {{written, 1}}
+"""
 _READ = f"""{_KEYS}
-return redis.call('HGET', profiles, ARGV[1])
-    or {{redis.call('GET', revision) or '0', table.concat(redis.call('HVALS', events), ',')}}
+return ARGV[1] and redis.call('HGET', profiles, ARGV[1]) or {{
+    table.concat(redis.call('HVALS', events), ','),
+    redis.call('HGET', attributes, 'json') or '{{}}',
+    redis.call('GET', revision) or '0',
+}}
 """
 _FILL = f"""{_KEYS}
 local version, seen, profile, seconds = unpack(ARGV)
@@ -61,6 +106,8 @@ class RedisStore:
     def __init__(self, url: str, profile_ttl: int, timeout: float) -> None:
         self._redis = Redis.from_pool(_pool(url))
         self._append = self._redis.register_script(_APPEND)
+        self._set_attributes = self._redis.register_script(_SET_ATTRIBUTES)
+        self._load = self._redis.register_script(_LOAD)
         self._read = self._redis.register_script(_READ)
         self._fill = self._redis.register_script(_FILL)
         self._profile_ttl = profile_ttl
@@ -78,13 +125,26 @@ class RedisStore:
                 await self._append(_keys(user_id), list(_arguments(own)), client=pipeline)
             await self._within(self._write_seconds, pipeline.execute())
 
+    async def set_attributes(self, user_id: str, attributes: Attributes) -> None:
+        call = self._set_attributes(_keys(user_id), [orjson.dumps(attributes)])
+        await self._within(self._write_seconds, call)
+
+    async def load(self, users: Mapping[str, Imported]) -> Changes:
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for user_id, user in users.items():
+                arguments = [orjson.dumps(user.attributes)]
+                for slot, event in user.events.items():
+                    arguments += (slot, _encoded(event))
+                await self._load(_keys(user_id), arguments, client=pipeline)
+            replies = await self._within(_LOAD_SECONDS, pipeline.execute())
+        return Changes(sum(reply[0] for reply in replies), sum(reply[1] for reply in replies))
+
+    async def log(self, user_id: str) -> Log:
+        return _log(*await self._within(self._write_seconds, self._read(_keys(user_id))))
+
     async def read(self, user_id: str, version: str) -> Profile | Log:
         reply = await self._within(self._read_seconds, self._read(_keys(user_id), [version]))
-        if isinstance(reply, bytes):
-            return Profile.from_bytes(reply)
-        revision, events = reply
-        rows = sorted(orjson.loads(b"[%s]" % events))
-        return Log([Event(*row[1:]) for row in rows], int(revision))
+        return Profile.from_bytes(reply) if isinstance(reply, bytes) else _log(*reply)
 
     def cache(self, user_id: str, version: str, revision: int, profile: Profile) -> None:
         async def fill() -> None:
@@ -136,10 +196,19 @@ def _pool(url: str) -> BlockingConnectionPool:
 
 def _keys(user_id: str) -> list[str]:
     prefix = f"segue:{FORMAT}:{{{quote(user_id, safe='')}}}:"
-    return [prefix + name for name in ("events", "revision", "receipts", "profiles")]
+    return [prefix + name for name in _NAMES]
 
 
 def _arguments(events: Sequence[Event]) -> Iterator[bytes]:
     for event in events:
-        # The script puts "[revision," in place of the opening bracket.
-        yield from (event.slot, event.receipt or b"", orjson.dumps(tuple(event))[1:])
+        yield from (event.slot, event.receipt or b"", _encoded(event))
+
+
+def _encoded(event: Event) -> bytes:
+    # The script puts "[revision," in place of the opening bracket.
+    return orjson.dumps(tuple(event))[1:]
+
+
+def _log(events: bytes, attributes: bytes, revision: bytes) -> Log:
+    rows = sorted(orjson.loads(b"[%s]" % events))
+    return Log([Event(*row[1:]) for row in rows], orjson.loads(attributes), int(revision))

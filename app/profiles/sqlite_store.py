@@ -9,11 +9,22 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
+import orjson
 from filelock import FileLock
 
+from app.engine.attributes import Attributes
 from app.engine.profile import Profile
 from app.errors import SegueError
-from app.profiles.store import FORMAT, REMEMBERED_IDS, SHORT_HISTORY, Event, Log, Outages
+from app.profiles.store import (
+    FORMAT,
+    REMEMBERED_IDS,
+    SHORT_HISTORY,
+    Changes,
+    Event,
+    Imported,
+    Log,
+    Outages,
+)
 
 Result = TypeVar("Result")
 
@@ -22,10 +33,12 @@ _BUSY_SECONDS = 2.0
 
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE users (user_id TEXT PRIMARY KEY, revision INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE users (
+    user_id TEXT PRIMARY KEY, revision INTEGER NOT NULL, attributes BLOB, imported INTEGER
+);
 CREATE TABLE events (
     user_id TEXT, slot BLOB, revision INTEGER NOT NULL,
-    time REAL NOT NULL, domain TEXT NOT NULL, item_id TEXT NOT NULL,
+    time REAL, domain TEXT NOT NULL, item_id TEXT NOT NULL,
     rating REAL, type TEXT, event_id TEXT, request_id TEXT,
     PRIMARY KEY (user_id, slot)
 ) WITHOUT ROWID;
@@ -38,11 +51,22 @@ COMMIT;
 """
 _COLUMNS = ", ".join(("revision", *Event._fields))
 _READ = f"SELECT {_COLUMNS} FROM events WHERE user_id = ? LIMIT ?"
+_READ_USER = "SELECT revision, attributes FROM users WHERE user_id = ?"
 _WRITE = f"""
 INSERT INTO events (user_id, slot, {_COLUMNS}) VALUES (?, ?, ?{", ?" * len(Event._fields)})
 ON CONFLICT (user_id, slot) DO UPDATE
 SET ({_COLUMNS}) = (excluded.{_COLUMNS.replace(", ", ", excluded.")})
-WHERE excluded.time >= events.time
+"""
+_APPEND = f"{_WRITE} WHERE excluded.time >= events.time OR events.time IS NULL"
+_LOAD = f"{_WRITE} WHERE coalesce(excluded.time > events.time, excluded.time IS NOT NULL)"
+_SET_REVISION = """
+INSERT INTO users (user_id, revision) VALUES (?, ?)
+ON CONFLICT (user_id) DO UPDATE SET revision = excluded.revision
+"""
+_SET_ATTRIBUTES = """
+INSERT INTO users VALUES (?, 1, ?, ?) ON CONFLICT (user_id) DO UPDATE
+SET revision = revision + 1, attributes = excluded.attributes, imported = excluded.imported
+WHERE NOT excluded.imported OR attributes IS NULL OR imported AND attributes != excluded.attributes
 """
 _FORGET_OLD_IDS = f"""
 DELETE FROM receipts WHERE user_id = :user AND revision <= (
@@ -85,14 +109,22 @@ class SqliteStore:
 
     async def append(self, events: Mapping[str, Sequence[Event]]) -> None:
         def write(database: sqlite3.Connection) -> None:
-            with database:
-                database.execute("BEGIN IMMEDIATE")
-                for user_id, own in events.items():
-                    _append(database, user_id, own)
+            for user_id, own in events.items():
+                _append(database, user_id, own)
 
-        await self._on(self._writer, write)
+        await self._write(write)
+
+    async def set_attributes(self, user_id: str, attributes: Attributes) -> None:
+        values = (user_id, orjson.dumps(attributes), False)
+        await self._write(lambda database: database.execute(_SET_ATTRIBUTES, values).rowcount)
+
+    async def load(self, users: Mapping[str, Imported]) -> Changes:
+        return await self._write(lambda database: _load(database, users))
 
     async def read(self, user_id: str, version: str) -> Log:
+        return await self.log(user_id)
+
+    async def log(self, user_id: str) -> Log:
         # A short history is read in less time than it takes to wake a thread.
         with suppress(sqlite3.Error):
             log = _read(self._connection(patience=0), user_id, SHORT_HISTORY + 1)
@@ -104,7 +136,7 @@ class SqliteStore:
         """Does nothing: filling a cache would make every read compete for the write lock."""
 
     async def ping(self) -> None:
-        await self.read("", "")
+        await self.log("")
 
     async def aclose(self) -> None:
         self._writer.shutdown()
@@ -120,6 +152,14 @@ class SqliteStore:
             )
         return self._by_thread[thread]
 
+    async def _write(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
+        def transaction(database: sqlite3.Connection) -> Result:
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                return work(database)
+
+        return await self._on(self._writer, transaction)
+
     async def _on(
         self, thread: ThreadPoolExecutor, work: Callable[[sqlite3.Connection], Result]
     ) -> Result:
@@ -132,13 +172,18 @@ class SqliteStore:
 
 
 def _read(database: sqlite3.Connection, user_id: str, limit: int) -> Log:
+    revision, attributes = _user(database, user_id)
     rows = sorted(database.execute(_READ, (user_id, limit)))
-    return Log([Event(*row[1:]) for row in rows], rows[-1][0] if rows else 0)
+    return Log([Event(*row[1:]) for row in rows], orjson.loads(attributes or b"{}"), revision)
+
+
+def _user(database: sqlite3.Connection, user_id: str) -> tuple[int, bytes | None]:
+    """The revision, and the attributes as JSON."""
+    return database.execute(_READ_USER, (user_id,)).fetchone() or (0, None)
 
 
 def _append(database: sqlite3.Connection, user_id: str, events: Sequence[Event]) -> None:
-    known = database.execute("SELECT revision FROM users WHERE user_id = ?", (user_id,)).fetchone()
-    revision = known[0] if known else 0
+    revision, _ = _user(database, user_id)
     for event in events:
         if receipt := event.receipt:
             values = (user_id, receipt, revision + 1)
@@ -147,7 +192,24 @@ def _append(database: sqlite3.Connection, user_id: str, events: Sequence[Event])
             ).rowcount:
                 continue
         revision += 1
-        database.execute(_WRITE, (user_id, event.slot, revision, *event))
-    database.execute("INSERT OR REPLACE INTO users VALUES (?, ?)", (user_id, revision))
+        database.execute(_APPEND, (user_id, event.slot, revision, *event))
+    database.execute(_SET_REVISION, (user_id, revision))
     if revision > REMEMBERED_IDS:
         database.execute(_FORGET_OLD_IDS, {"user": user_id})
+
+
+def _load(database: sqlite3.Connection, users: Mapping[str, Imported]) -> Changes:
+    events = 0
+    for user_id, user in users.items():
+        revision, _ = _user(database, user_id)
+        numbered = enumerate(user.events.items(), revision + 1)
+        rows = [(user_id, slot, number, *event) for number, (slot, event) in numbered]
+        if written := database.executemany(_LOAD, rows).rowcount:
+            database.execute(_SET_REVISION, (user_id, revision + len(rows)))
+            events += written
+    described = [
+        (user_id, orjson.dumps(user.attributes), True)
+        for user_id, user in users.items()
+        if user.attributes
+    ]
+    return Changes(events, database.executemany(_SET_ATTRIBUTES, described).rowcount)
