@@ -6,16 +6,18 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from app.commands.terminal import plain
 from app.errors import SegueError
 
-_MODULES = {
-    "demo": "training.commands",
-    "build": "training.commands",
-    "evaluate": "training.commands",
-    "serve": "app.commands.serve",
-    "recommend": "app.commands.recommend",
+_FUNCTIONS = {
+    "demo": "training.commands:demo",
+    "build": "training.commands:build",
+    "evaluate": "training.commands:evaluate",
+    "import": "training.importing:import_config",
+    "serve": "app.commands.serve:serve",
+    "recommend": "app.commands.recommend:recommend",
 }
 _PROTOCOLS = ("cold", "fixed", "leave-one-out", "warm", "date", "new-items")
 
@@ -26,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # A bad variable should stop the command now, not after a build of several minutes.
         import_module("app.settings").Settings.read()
-        getattr(import_module(_MODULES[command]), command)(**arguments)
+        resolve_name(_FUNCTIONS[command])(**arguments)
         sys.stdout.flush()
     except SegueError as error:
         print(*map(plain, str(error).split("\n")), sep="\n", file=sys.stderr)
@@ -53,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         ("serve", "answer HTTP requests from the current bundle", _serve),
         ("recommend", "print recommendations in the terminal", _recommend),
         ("evaluate", "measure quality on held-out data", _evaluate),
+        ("import", "load a config's users and interactions into the profile store", _config),
     ):
         declare(commands.add_parser(name, help=summary, description=summary))
     return parser
@@ -65,9 +68,13 @@ def _listening(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=_between(1, 256), default=1, help="processes (%(default)s)")
 
 
+def _config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", type=Path, metavar="CONFIG", help="a segue.toml")
+
+
 def _build(parser: argparse.ArgumentParser) -> None:
+    _config(parser)
     add = parser.add_argument
-    add("config", type=Path, metavar="CONFIG", help="a segue.toml")
     add("--out", type=Path, default=Path("models"), help="the models folder (%(default)s)")
     add("--holdout", action="store_true", help="leave the evaluation rows out of training")
 
@@ -85,7 +92,14 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     add("--like", dest="likes", action="append", metavar="ITEM", help=item)
     add("--dislike", dest="dislikes", action="append", metavar="ITEM", help="as --like")
     add("--text", help="what is wanted, in words")
-    add("--user", dest="user_id", metavar="ID", help="add this user's stored history")
+    add("--user", dest="user_id", metavar="ID", help="add what is stored of this user")
+    add(
+        "--attribute",
+        dest="attributes",
+        action="append",
+        metavar="NAME=VALUE",
+        help="one of the user's attributes; repeat a name to make a list",
+    )
     add("-k", type=int, help="how many items (10)")
     add("--filter", metavar="JSON", help='such as {"year": {"gte": 1990}}')
     add("--exclude", action="append", metavar="ID", help="leave this item out; repeatable")
@@ -97,8 +111,8 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
+    _config(parser)
     add = parser.add_argument
-    add("config", type=Path, metavar="CONFIG", help="a segue.toml")
     add("--source", metavar="DOMAIN", help="the domain whose history is known")
     add("--target", metavar="DOMAIN", help="the domain to recommend from")
     add("--protocol", choices=_PROTOCOLS, help="what is held out")
@@ -106,6 +120,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add("--negatives", type=_between(1, 999), metavar="N", help="rank among N sampled items")
     add("--paired-share", type=_share, metavar="F", help="keep this share of the paired users")
     add("--interaction-share", type=_share, metavar="F", help="keep this share of interactions")
+    add("--by", metavar="COLUMN", help="also compare the results by this user column")
     add("-k", type=_between(1, 100), default=10, help="the length of a list (%(default)s)")
     add("--json", dest="as_json", action="store_true", help="print the results as JSON")
     add("--report", type=Path, metavar="FILE", help="write an HTML report")
