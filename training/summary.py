@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from app.engine.blend import LENGTHS
 from app.engine.manifest import BLEND, Manifest
 from training.build import Built
-from training.data.notes import Notes
+from training.data.notes import Notes, account
 
 
 def summary(notes: list[Notes], built: Built) -> Iterator[str]:
-    yield "Read"
-    for account in notes:
-        yield f"  {account.file}: {account.kept}"
-        yield from (f"    {remark}" for remark in account.remarks)
+    yield from account(notes)
     yield "Signals"
     for name, remarks in built.remarks.items():
-        yield f"  {name:<9}{', '.join(remarks)}".rstrip()
+        yield f"  {name:<12}{', '.join(remarks)}".rstrip()
     yield from _blend(built.bundle.manifest)
 
 
