@@ -37,8 +37,12 @@ def main() -> None:
             cold = Path(scratch) / "cold.csv"
             cold.write_text("\n".join(["user_id", *fold]))
             held_out = {"evaluation": EvaluationConfig(cold_users=cold)}
-            evaluation = Evaluation(replace(tables, config=tables.config.model_copy(update=held_out)), Plan())
-            recommender = Recommender(build(evaluation.config, evaluation.data, Path(scratch)).bundle)
+            evaluation = Evaluation(
+                replace(tables, config=tables.config.model_copy(update=held_out)), Plan()
+            )
+            recommender = Recommender(
+                build(evaluation.config, evaluation.data, Path(scratch)).bundle
+            )
             (task,) = evaluation.tasks
             for model in (BLEND, POPULAR):
                 found = lists(task, Served(recommender, task.target.name, model), _K)

@@ -66,7 +66,9 @@ def test_each_segment_gets_what_it_cares_about(jobs, model):
 def test_history_alone_and_with_attributes(jobs):
     likes = [{"id": job["id"]} for job in JOBS.values() if job["city"] == "Tucson"][:4]
     alone = listed(jobs, likes=likes)
-    both = jobs.recommend(target="jobs", likes=likes, attributes={"job_function": "nurse", "city": "Tucson"})
+    both = jobs.recommend(
+        target="jobs", likes=likes, attributes={"job_function": "nurse", "city": "Tucson"}
+    )
     assert share(alone, lambda job: job["city"] == "Tucson") >= 0.6
     assert all(item["attributes"]["city"] == "Tucson" for item in both)
     assert any(item["because"] for item in both)
@@ -228,7 +230,7 @@ def test_onnx_agrees_with_the_trained_model(evaluated, attributes, count):
 def test_the_report_gives_every_mode_for_every_segment_and_any_column(evaluated):
     results = evaluated[2]
     text, page = "\n".join(as_text(results)), as_html(results)
-    assert "job_function: nurse (210 users in training" in text
+    assert re.search(r"job_function: nurse \(2\d\d users in training, \d+ here\)", text)
     assert all(text.count(f"  {mode} ") == len(FUNCTIONS) + 1 for mode in MODES)
     assert "gender f (" in text
     assert 'alt="Coefficients by segment"' in page

@@ -135,6 +135,8 @@ def test_a_year_may_be_a_whole_date(tmp_path):
         (values.numbers, ["1", "many"], "row 3: x 'many' is not a number"),
         (values.numbers, ["inf"], "row 2: x 'inf' is not a number"),
         (values.times, ["01/01/2024", "01/02/2024"], "row 3: x '01/02/2024' can be read two ways"),
+        (values.years, ["1984", "1e12"], "row 3: x '1e12' is not a year"),
+        (values.times, ["1e40"], "row 2: x '1e40' is not a date"),
         (values.times, ["13/01/2024", "01/13/2024"], "is not a date"),
         (values.times, ["2024-01-01", "Tuesday"], "row 3: x 'Tuesday' is not a date"),
     ],
@@ -142,3 +144,23 @@ def test_a_year_may_be_a_whole_date(tmp_path):
 def test_an_unclear_value_is_refused(tmp_path, reader, cells, message):
     with pytest.raises(SegueError, match=message):
         reader(column(tmp_path, cells), "x")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id;x;y\n1;1.200;4,5\n", 1200),
+        ("id;x;y\n1;1,200;4,5\n", 1.2),
+        ("id;x;y\n1;1,200;4.5\n", 1200),
+        ("id,x\n1,1.200\n", 1.2),
+        ("id,x\n1,$12.50\n", 12.5),
+        ("id,x\n1,１２．５\n", 12.5),
+    ],
+)
+def test_the_rest_of_a_file_settles_a_number(tmp_path, content, expected):
+    assert values.numbers(read(tmp_path, content), "x").to_list() == [expected]
+
+
+def test_points_between_semicolons_may_be_thousands(tmp_path):
+    with pytest.raises(SegueError, match="can be read two ways"):
+        values.numbers(read(tmp_path, "id;x\n1;1.200\n"), "x")

@@ -1,9 +1,11 @@
 """From a dataset to a published bundle."""
 
 import sqlite3
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from app.engine.bundle import Bundle
@@ -38,7 +40,9 @@ def build(config: Config, data: Dataset, models: Path, keep_all: bool = False) -
     context = Context(config.model.seed, config.model.encoder, Settings().cache_dir)
     try:
         models.mkdir(parents=True, exist_ok=True)
-        with threadpool_limits(CORES):
+        with threadpool_limits(CORES), warnings.catch_warnings():
+            # A solver that stops short still has an answer, and held-out users judge it.
+            warnings.simplefilter("ignore", ConvergenceWarning)
             model = learn(data, signals, context, config.model.tuning_seconds)
             bundle = publish(
                 models, lambda path, version: write_bundle(path, version, config, data, model)
@@ -51,13 +55,8 @@ def build(config: Config, data: Dataset, models: Path, keep_all: bool = False) -
         settings = [f"{setting} {getattr(signal, setting):g}" for setting in signal.choices]
         dropped = [] if name in bundle.manifest.signals else ["dropped: it did not help"]
         remarks[name] = dropped or [*model.fits[name].remarks, *settings]
-    for target, learned in model.segmented.items():
-        losses = ", ".join(f"{mode} {loss:.4f}" for mode, loss in learned.losses.items())
-        info = learned.info
-        remarks[SEGMENTED].append(
-            f"{target}: {info.mode} (log loss: {losses}); {info.negatives} negatives, base rate "
-            f"{info.base_rate:.1%}; {'with or without' if info.helps_with_history else 'only without'} a history"
-        )
+    if model.segmented:
+        remarks[SEGMENTED] = [f"{name}: {one.remark}" for name, one in model.segmented.items()]
     return Built(bundle, remarks, model.segmented)
 
 

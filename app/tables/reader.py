@@ -38,6 +38,7 @@ class Table:
     name: str
     frame: pl.DataFrame
     encoding: str
+    separator: str
 
     @property
     def columns(self) -> list[str]:
@@ -82,7 +83,7 @@ def read_table(
         raise SegueError(
             f"{path}: cannot be read as text. Save it as UTF-8 CSV, or set `encoding`."
         ) from error
-    return Table(str(path), frame, encoding)
+    return Table(str(path), frame, encoding, separator)
 
 
 def _find_header(

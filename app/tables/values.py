@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -12,31 +13,57 @@ from app.tables.reader import Table
 
 Reading = Callable[[str], float]
 
-MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n", "unknown"]
+MISSING = ["na", "n/a", "#n/a", "#div/0!", "#value!", "nan", "null", "none", "-", "\\n", "unknown"]
 """What stands for a missing number or date. In a text column these are ordinary words."""
 
-_POINT = re.compile(r"[+-]?(\d{1,3}([, \xa0\u202f']\d{3})+|\d*)(\.\d*)?([eE][+-]?\d{1,2})?")
-_COMMA = re.compile(r"[+-]?(\d{1,3}([. \xa0\u202f]\d{3})+|\d*)(,\d*)?")
+_POINT = re.compile(r"[+-]?(\d{1,3}([, ']\d{3})+|\d*)(\.\d*)?([eE][+-]?\d{1,2})?")
+_COMMA = re.compile(r"[+-]?(\d{1,3}([. ]\d{3})+|\d*)(,\d*)?")
 _DATE_WITH_YEAR = r"^(?:(\d{4})[-/]\d\d?(?:[-/].*)?|(?:\d\d?[-/.]\d\d?[-/.]|.*[a-z].* )(\d{4}))$"
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_ROWS_SAMPLED = 10_000
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _SPREADSHEET_DAYS = (20_000, 80_000)
 _SPREADSHEET_EPOCH = 25_569
 _LAST_SECOND = 1e11
+_FIRST_SECOND = -6e10
+_LAST_YEAR = 9999
 
 
 def numbers(table: Table, column: str) -> pl.Series:
     """The column as floats, with a decimal point or a decimal comma."""
     cells = _present(table, column)
     plain = cells.cast(pl.Float64, strict=False)
-    if plain.is_finite().sum() == cells.count():
+    marked = cells.filter(cells.str.contains("[.,]"))
+    unclear = len(marked) and marked.str.contains(_THOUSANDS).all()
+    if plain.is_finite().sum() == cells.count() and not unclear:
         return plain
-    return _read(table, column, [_with_point, _with_comma], "a number", "1234.5")
+    readings = _spelling_elsewhere(table) if unclear else [_with_point, _with_comma]
+    if (
+        len(readings) > 1
+        and unclear
+        and not marked.str.contains(",").any()
+        and table.separator != ";"
+    ):
+        readings = [_with_point]
+    return _read(table, column, readings, "a number", "1234.5")
+
+
+def _spelling_elsewhere(table: Table) -> list[Reading]:
+    """1.200 and 1,200 say nothing of their decimal mark, but the file's other numbers may."""
+    cells = pl.concat(table.frame.head(_ROWS_SAMPLED).select(table.columns).get_columns())
+    marks = {_with_point: r"^-?[\d,]+\.\d\d?$", _with_comma: r"^-?[\d.]+,\d\d?$"}
+    return [reading for reading, clear in marks.items() if cells.str.contains(clear).any()] or [
+        *marks
+    ]
 
 
 def years(table: Table, column: str) -> pl.Series:
     """The column as years, of which a full date gives its own."""
     reduced = table.frame.with_columns(pl.col(column).str.replace(_DATE_WITH_YEAR, "${1}${2}"))
-    return numbers(Table(table.name, reduced, table.encoding), column)
+    found = numbers(replace(table, frame=reduced), column)
+    if len(wrong := table.frame[column].filter(found.abs() > _LAST_YEAR)):
+        raise table.fault(column, wrong[0], "is not a year")
+    return found
 
 
 def times(table: Table, column: str) -> pl.Series:
@@ -49,9 +76,11 @@ def times(table: Table, column: str) -> pl.Series:
     if cells.count() and cells.str.contains(r"^(19|20)\d\d([01]\d[0-3]\d)?$").all():
         return _read(table, column, [partial(_moment, day_first=False)], "a date", "2024-01-31")
     if cells.count() and counted.is_between(*_SPREADSHEET_DAYS).all():
-        return (counted - _SPREADSHEET_EPOCH) * 86_400
+        return ((counted - _SPREADSHEET_EPOCH) * 86_400).round()
     for _ in ("milliseconds", "microseconds", "nanoseconds"):
         counted = (counted / 1000).zip_with(counted.abs() > _LAST_SECOND, counted)
+    if len(wrong := cells.filter(~counted.is_between(_FIRST_SECOND, _LAST_SECOND))):
+        raise table.fault(column, wrong[0], "is not a date")
     return counted
 
 
@@ -67,7 +96,7 @@ def is_numeric(table: Table, column: str) -> bool:
 
 
 def _present(table: Table, column: str) -> pl.Series:
-    cells = table.frame[column]
+    cells = table.frame[column].str.normalize("NFKC").str.strip_chars(" $€£¥")
     return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -34,11 +35,15 @@ def one_row_each(table: Table, key: str, notes: Notes) -> Table:
         )
     if frame.is_empty():
         raise SegueError(f"{table.name}: no row has a value for {key}.")
-    return Table(table.name, frame, table.encoding)
+    return replace(table, frame=frame)
 
 
 def read_attributes(
-    table: Table, skipped: Collection[str], standard: Mapping[str, Kind], types: Mapping[str, Kind]
+    table: Table,
+    skipped: Collection[str],
+    standard: Mapping[str, Kind],
+    types: Mapping[str, Kind],
+    notes: Notes,
 ) -> tuple[dict[str, Kind], list[dict[str, Value]]]:
     """Each column's kind, and each row's values."""
     names = [name for name in table.columns if name not in skipped]
@@ -46,6 +51,8 @@ def read_attributes(
     if stray := next((name for name in stated if name not in names), None):
         raise SegueError(f"{table.name}: types: {unknown('column', stray, names)}")
     kinds = {name: stated.get(name) or standard.get(name) or _kind(table, name) for name in names}
+    if guessed := [f"{n} ({kinds[n]})" for n in names if n not in stated and n not in standard]:
+        notes.remarks.append(f"columns taken as: {', '.join(guessed)}")
     columns = {name: _values(table, name, kind) for name, kind in kinds.items()}
     rows = [
         {name: cells[row] for name, cells in columns.items()} for row in range(len(table.frame))

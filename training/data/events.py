@@ -1,6 +1,7 @@
 """Reads a file of interactions."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -38,7 +39,7 @@ def read_events(
     notes = Notes.of(table)
     frame = notes.skip(table.frame, pl.col("user_id").is_null(), "no user_id")
     frame = notes.skip(frame, pl.col("item_id").is_null(), "no item_id")
-    table = Table(table.name, frame, table.encoding)
+    table = replace(table, frame=frame)
     missing = np.full(len(frame), np.nan)
     rated, dated = "rating" in table.columns, "timestamp" in table.columns
     types = one_of(table, "type", config.meanings, "like", "Give its meaning under [events]")

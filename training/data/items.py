@@ -23,7 +23,7 @@ def read_items(path: Path, config: DomainConfig) -> tuple[ItemTable, Notes]:
     table = read_table(path, ["id"], config.columns, config.encoding)
     notes = Notes.of(table)
     table = one_row_each(table, "id", notes)
-    kinds, attributes = read_attributes(table, _OWN_COLUMNS, STANDARD_KINDS, config.types)
+    kinds, attributes = read_attributes(table, _OWN_COLUMNS, STANDARD_KINDS, config.types, notes)
     own = table.frame.select(name for name in _OWN_COLUMNS if name in table.columns)
     items = [
         Item(**cells, attributes=values)

@@ -12,7 +12,7 @@ def read_users(config: UsersConfig) -> tuple[Users, Notes]:
     table = read_table(config.path, ["user_id"], config.columns, config.encoding)
     notes = Notes.of(table)
     table = one_row_each(table, "user_id", notes)
-    kinds, rows = read_attributes(table, ["user_id"], {}, config.types)
+    kinds, rows = read_attributes(table, ["user_id"], {}, config.types, notes)
     segment_by = [column_name(name) for name in config.segment_by]
     for name in segment_by:
         if name not in kinds:

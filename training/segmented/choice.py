@@ -1,6 +1,7 @@
 """Compares modes and strengths on users whom the fit did not see."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -11,9 +12,13 @@ from app.engine.arrays import Floats, Mask
 from app.engine.segmented.model import Groups
 from training.segmented.examples import Examples
 from training.segmented.modes import Held
-from training.segmented.regression import Coefficients, fit
+from training.segmented.regression import Coefficients, calibrated, fit
 from training.signals.segmented import Mode
 from training.work import in_parallel, progress
+
+# A list is the top of a large catalog, so sampled negatives weigh more in the fit than in the base
+# rate that the result is then calibrated to.
+_EMPHASIS = 10
 
 
 class Trial(NamedTuple):
@@ -29,10 +34,16 @@ def indicators(groups: Groups, held: Held) -> csr_matrix:
 
 class Choice:
     def __init__(
-        self, examples: Examples, held: Held, groups: Mapping[Mode, Groups], validates: Mask
+        self,
+        examples: Examples,
+        held: Held,
+        groups: Mapping[Mode, Groups],
+        validates: Mask,
+        sampled: bool,
     ) -> None:
         """`held` and `validates` are by user."""
         self._groups = groups
+        self._emphasis = _EMPHASIS if sampled else 1
         self._indicators = {mode: indicators(own, held) for mode, own in groups.items()}
         self._training = examples[~validates[examples.users]]
         self._validation = examples[validates[examples.users]]
@@ -40,7 +51,15 @@ class Choice:
 
     def fit(self, examples: Examples, trial: Trial) -> Coefficients:
         own = self._indicators[trial.mode][examples.users]
-        return fit(examples, self._groups[trial.mode], own, trial.strength, trial.offset_strength)
+        weights = examples.weights * np.where(examples.liked, 1, self._emphasis).astype(np.float32)
+        fitted = fit(
+            replace(examples, weights=weights),
+            self._groups[trial.mode],
+            own,
+            trial.strength,
+            trial.offset_strength,
+        )
+        return calibrated(fitted, examples, own)
 
     def _validation_logits(self, trial: Trial) -> Floats:
         own = self._indicators[trial.mode][self._validation.users]

@@ -23,10 +23,11 @@ from training.signals.matrices import (
 # A bundle must not tell what one person liked.
 _FEWEST_USERS = 5
 # A label's rate of liking is taken as if this many users who liked nothing held it too.
-_PRIOR_USERS = 20
+_PRIOR_USERS = 60
 _RIDGE = 30.0
-_WHITENING = 3.0
-_DIMENSIONS = 48
+_WHITENING = 1.0
+_DIMENSIONS = 96
+_KEPT_DIMENSIONS = 48
 
 
 def learn_crowd(data: Dataset, target: Domain, items: Items, seed: int) -> Crowd:
@@ -34,8 +35,8 @@ def learn_crowd(data: Dataset, target: Domain, items: Items, seed: int) -> Crowd
     likes = data.likes[fans][:, target.span].sign()
     token_of, holds = _holders(data, fans, items)
     counts = sums(likes, 0)
-    rates = scaled(holds.sign().T @ likes, 1 / (holds.getnnz(axis=0) + _PRIOR_USERS))
-    rates *= len(target) * len(fans) / max(likes.nnz, 1)
+    holders, average = holds.getnnz(axis=0), max(counts.mean(), 1e-9)
+    rates = scaled(holds.sign().T @ likes, len(fans) / average / (holders + _PRIOR_USERS))
     popularity = np.log1p(counts) + (0 if target.popularity is None else target.popularity)
 
     kinds = _kinds(data, target, items, seed)
@@ -46,11 +47,13 @@ def learn_crowd(data: Dataset, target: Domain, items: Items, seed: int) -> Crowd
         ridge = Ridge(_RIDGE, solver="lsqr").fit(holds, averaging(likes, 0.75) @ kinds)
         whitening = np.linalg.inv(regularized((kinds * share[:, None]).T @ kinds, _WHITENING))
         tastes = np.atleast_2d(ridge.coef_).T @ whitening
-    axes = principal_axes(tastes, _DIMENSIONS)
+    axes = principal_axes(tastes, _KEPT_DIMENSIONS)
     return Crowd(
         items.layout,
         token_of,
         Postings(rates.indptr.astype(np.int64), rates.indices, rates.data),
+        np.asarray(counts / average, np.float32),
+        np.asarray(holders / (holders + _PRIOR_USERS), np.float32),
         np.asarray(tastes @ axes, np.float32),
         np.ascontiguousarray((kinds @ axes).T, np.float32),
         np.array([popularity - popularity.mean(), counts == 0], np.float32),
@@ -76,14 +79,12 @@ def _holders(data: Dataset, users: Ints, items: Items) -> tuple[dict[str, int], 
 
 def _kinds(data: Dataset, target: Domain, items: Items, seed: int) -> Floats:
     """What kind of item each is: by its users, its labels and its text."""
-    parts = [regions(data, _DIMENSIONS, seed)[target.span], items.meanings[:, :_DIMENSIONS]]
+    parts = [regions(data, _DIMENSIONS, seed)[target.span], items.meanings]
     held = items.labels
     labels = csc_matrix((held.weights, held.rows, held.ends), (len(target), len(held.ends) - 1))
     if labels.nnz:
         labels = labels[:, labels.getnnz(axis=0) > 0]
-        left, sizes, _ = randomized_svd(
-            labels, min(2 * _DIMENSIONS, *labels.shape), random_state=seed
-        )
+        left, sizes, _ = randomized_svd(labels, min(_DIMENSIONS, *labels.shape), random_state=seed)
         vectors = unit(left * np.sqrt(sizes))
         parts.append(typical_length_one(vectors - vectors.mean(axis=0)))
     return np.hstack(parts)

@@ -46,7 +46,8 @@ class Examples:
 
 def has_shown_rows(data: Dataset, target: Domain) -> bool:
     shown = target.holds(data.events.keys) & (data.events.verdicts == Verdict.SHOWN)
-    return len(np.unique(data.users[shown])) >= _FEWEST_USERS_SHOWN
+    telling = (data.fans(target) & data.described)[np.unique(data.users[shown])]
+    return bool(telling.sum() >= _FEWEST_USERS_SHOWN)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import get_args
 
@@ -55,6 +55,16 @@ class Learned:
     """Fitted to all the examples."""
     chosen: Mode
 
+    @property
+    def remark(self) -> str:
+        info = self.info
+        losses = ", ".join(f"{mode} {loss:.4f}" for mode, loss in self.losses.items())
+        used = "with or without" if info.helps_with_history else "only without"
+        return (
+            f"{info.mode} (held-out log loss: {losses}); {info.negatives} negatives, "
+            f"base rate {info.base_rate:.1%}; the blend uses it {used} a history"
+        )
+
     def save(self, folder: Folder) -> None:
         coefficients = self.in_mode(self.chosen)
         spec = Spec(layout=self.items.layout, segments=self.segments, groups=coefficients.groups)
@@ -73,10 +83,13 @@ def learn_segmented(
     seed: int,
 ) -> Learned:
     """`pools` and `blend` are by source domain."""
+    values = [data.people.values.get(user, {}) for user in data.user_ids]
+    # Users whom an evaluation holds out must not shape even the bins.
+    people = replace(data.people, values=dict(zip(data.user_ids, values, strict=True)))
+    data = replace(data, people=people)
     layout, vocabulary = derive_layout(data.people, target, encode is not None)
     hidden = np.concatenate([fold.users for fold in folds])
     hidden = hidden[data.contacts[hidden][:, target.span].getnnz(axis=1) > 0]
-    values = [data.people.values.get(user, {}) for user in data.user_ids]
     texts = [item.text for item in target.items] + [layout.user_text(values[u]) for u in hidden]
     vectors = (
         encode(texts) if encode and layout.described else np.zeros((len(texts), 1), np.float32)
@@ -97,7 +110,8 @@ def learn_segmented(
         [segments.of(_before(settings, data, values[user])) for user in hidden],
     )
     groups = {mode: groups_for(mode, *known, settings.clusters, seed) for mode in MODES}
-    choice = Choice(examples, held, groups, random.random(len(values)) < _VALIDATION_SHARE)
+    sampled = not has_shown_rows(data, target)
+    choice = Choice(examples, held, groups, random.random(len(values)) < _VALIDATION_SHARE, sampled)
 
     strength = (
         settings.strength
@@ -113,7 +127,7 @@ def learn_segmented(
     chosen = settings.mode or choice.best([*trials.values()], "Choosing the mode").mode
     info = SegmentedInfo(
         mode=chosen,
-        negatives="shown" if has_shown_rows(data, target) else "sampled",
+        negatives="sampled" if sampled else "shown",
         base_rate=np.average(examples.liked, weights=examples.weights),
         helps_with_history=choice.helps_with_history(trials[chosen]),
     )

@@ -1,11 +1,9 @@
 """L2 logistic regression on features that are copied once for each of a user's groups."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from app.engine.arrays import Floats
@@ -67,6 +65,15 @@ def fit(
     )
 
 
+def calibrated(fitted: Coefficients, examples: Examples, indicators: csr_matrix) -> Coefficients:
+    """Stretched and shifted to suit these examples' weights (Platt 1999). No ranking changes."""
+    logits = fitted.logits(examples.features, indicators)
+    slope, shift = _regress(logits[:, None], examples, strength=1.0).astype(np.float32)
+    shared = fitted.shared * slope
+    shared[-1] += shift
+    return Coefficients(fitted.groups, shared, fitted.offsets * slope)
+
+
 def _copies(features: Floats, indicators: csr_matrix) -> csr_matrix:
     """The paper's augmented space: a pair's features, in the block of each of its groups."""
     width = features.shape[1]
@@ -83,6 +90,5 @@ def _copies(features: Floats, indicators: csr_matrix) -> csr_matrix:
 def _regress(features: Floats | csr_matrix, examples: Examples, strength: float) -> Floats:
     """The coefficients, and then the intercept, which has no penalty."""
     model = LogisticRegression(C=1 / strength, tol=2e-5, max_iter=200)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(features, examples.liked, sample_weight=examples.weights)
+    model.fit(features, examples.liked, sample_weight=examples.weights)
     return np.append(model.coef_[0], model.intercept_)

@@ -23,7 +23,7 @@ class Graph(Signal):
     """
 
     name = "graph"
-    choices = {"steps": (1, 2, 3), "dimensions": (32, 64, 128)}
+    choices = {"steps": (1, 2, 3), "dimensions": (32, 64, 128, 256)}
 
     steps: int = Field(2, ge=1, le=10)
     """Item-to-item steps, each through one user."""

@@ -32,7 +32,9 @@ class Segmented(Signal):
         return f"{_FEWEST_USERS} users with attributes under [users] and a like in one domain"
 
     def serves(self, data: Dataset, target: Domain) -> bool:
-        return bool((data.fans(target) & data.described).sum() >= _FEWEST_USERS)
+        liked = data.likes[:, target.span].getnnz(axis=1)
+        choosy = (liked > 0) & (liked <= len(target) / 2)
+        return bool((choosy & data.described).sum() >= _FEWEST_USERS)
 
     def fit(self, data: Dataset, context: Context) -> Fit:
         return Fit({domain.name: {} for domain in data.domains})

@@ -174,6 +174,10 @@ class Crowd:
     token_of: Mapping[str, int]
     liked: Postings
     """For each label, how much more often than an average item its users like each row."""
+    usual: Floats
+    """The same for all users: (items)."""
+    trust: Floats
+    """For each label, the factor by which `liked` is shrunk because its users are few."""
     tastes: Floats
     """(labels, dimensions)"""
     kinds: Floats
@@ -190,8 +194,9 @@ class Crowd:
             if known:
                 held, shares = np.array(known, np.int32), unit(np.ones(len(known)))
                 self.liked.add_to(out[place], (held, shares * shares))
+                # Against the usual rate, so that an unknown label means neither more nor less.
+                out[place] = np.log((1 + out[place]) / (1 + self.trust[held].mean() * self.usual))
                 tastes[place] = shares @ self.tastes[held]
-        np.log1p(out[:count], out=out[:count])
         np.dot(tastes, self.kinds, out=out[count : 2 * count])
         out[2 * count :] = self.popularity
 

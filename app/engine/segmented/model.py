@@ -23,6 +23,7 @@ from app.engine.segmented.features import (
 
 GRAPH_FILE = "model.onnx"
 _PROFILES_REMEMBERED = 2_000
+_CROWD_ARRAYS = ("usual", "trust", "tastes", "kinds", "popularity")
 
 
 class Groups(BaseModel):
@@ -84,9 +85,7 @@ class Segmented:
             layout,
             folder.json("tokens"),
             Postings.load(folder / "liked"),
-            folder.array("tastes"),
-            folder.array("kinds"),
-            folder.array("popularity"),
+            *map(folder.array, _CROWD_ARRAYS),
         )
         self._shorten = Meanings(folder.array("center"), folder.array("axes"))
         self._encode = encode
@@ -105,7 +104,7 @@ class Segmented:
         ):
             postings.save(folder / name)
         arrays = {"meanings": items.meanings, "numbers": items.numbers, **vars(shorten)}
-        arrays |= {"tastes": crowd.tastes, "kinds": crowd.kinds, "popularity": crowd.popularity}
+        arrays |= {name: getattr(crowd, name) for name in _CROWD_ARRAYS}
         for name, array in arrays.items():
             folder.save_array(name, array)
 
