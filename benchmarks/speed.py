@@ -1,6 +1,6 @@
 """One worker's requests a second beside an empty FastAPI route's. Needs wrk.
 
-python -m benchmarks.speed MODELS --source movies --target books [--all]
+python -m benchmarks.speed MODELS --source movies --target books [--all] [--users CONFIG]
 """
 
 import argparse
@@ -21,6 +21,8 @@ from app.engine.bundle import Bundle
 from app.engine.query import Query
 from app.engine.recommender import Recommender
 from benchmarks.servers import empty_server, segue_server
+from training.config import load_config
+from training.data.tables import Tables
 
 Body = dict[str, Any]
 
@@ -35,6 +37,7 @@ def main() -> None:
     parser.add_argument("--source", required=True)
     parser.add_argument("--target", required=True)
     parser.add_argument("--all", action="store_true", help="also other kinds of request")
+    parser.add_argument("--users", type=Path, help="a config whose users give attributes")
     parser.add_argument("--seconds", type=int, default=4)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
@@ -46,6 +49,8 @@ def main() -> None:
         for name, (make, count) in kinds.items()
         if options.all or name == _PLAIN
     }
+    if options.users:
+        bodies |= _with_attributes(bundle, options.target, options.users)
     rates: dict[str, list[float]] = {name: [] for name in ("empty route", *bodies)}
     with empty_server() as empty, segue_server(options.models) as segue:
         for _ in range(options.repeats):
@@ -87,12 +92,22 @@ def _kinds(bundle: Bundle, source: str, target: str) -> dict[str, tuple[Callable
     return kinds
 
 
+def _with_attributes(bundle: Bundle, target: str, config: Path) -> dict[str, list[Body]]:
+    random, users = np.random.default_rng(0), Tables.read(load_config(config)).users
+    given = [users.attributes(user) for user, values in users.values.items() if values]
+    asked = [{"target": target, "attributes": attributes} for attributes in given]
+    ids = np.array(bundle.catalog[target].ids)
+    scored = [{**body, "items": random.choice(ids, 100, replace=False).tolist()} for body in asked]
+    return {"attributes": asked, "/score, attributes and 100 ids": scored}
+
+
 def _rate(url: str, bodies: list[Body], seconds: int) -> float:
+    route = "/score" if "items" in bodies[0] else "/recommend"
     script = Path(__file__).with_name("bodies.lua")
     with NamedTemporaryFile() as file:
         file.write(b"\n".join(map(orjson.dumps, bodies)))
         file.flush()
-        load = ["wrk", "-t1", "-c16", f"-d{seconds}", "-s", str(script), f"{url}/recommend"]
+        load = ["wrk", "-t1", "-c16", f"-d{seconds}", "-s", str(script), url + route]
         report = subprocess.check_output([*load, "--", file.name], text=True)
     if "Non-2xx" in report or "Socket errors" in report:
         sys.exit(f"Some requests failed:\n{report}")

@@ -5,6 +5,7 @@ import numpy as np
 from tests.planted import WORDS, write_csv, write_project
 
 CITIES = ["Chicago", "Tucson", "Boston", "Austin", "Denver", "Miami"]
+COAST = dict(zip(CITIES, ["none", "west", "east", "none", "west", "east"], strict=True))
 SKILLS = [f"skill{n}" for n in range(12)]
 # Users, and how much each of these draws them: the same city, a shared skill, a high salary.
 FUNCTIONS = {
@@ -21,7 +22,8 @@ def postings(count=400):
         {
             "id": f"job{n}",
             "title": " ".join(random.choice(WORDS[random.choice(list(WORDS))], 3)),
-            "city": random.choice(CITIES),
+            "city": (city := random.choice(CITIES)),
+            "coast": COAST[city],
             "skills": "|".join(random.choice(SKILLS, 2, replace=False)),
             "salary": int(random.integers(30, 150)) * 1000,
         }
@@ -44,7 +46,7 @@ def jobs_project(
             skills = set(random.choice(SKILLS, 2, replace=False))
             spelled = random.choice([function, function.upper(), f" {function.title()}"])
             seekers.append(
-                {"user_id": name, "job_function": spelled, "city": city}
+                {"user_id": name, "job_function": spelled, "city": city, "coast": COAST[city]}
                 | {"skills": "|".join(sorted(skills)), "years": random.integers(40)}
                 | {"gender": random.choice(["f", "m"])}
             )

@@ -114,6 +114,13 @@ def test_spellings_are_one_segment_and_a_user_can_have_several_or_none(jobs):
     assert scored(None)[0] == scored("astronaut")[0] == []
 
 
+def test_a_city_stands_in_for_the_region_that_was_left_out(jobs):
+    model = jobs.bundle.segmented["jobs"]
+    row = model.spec.layout.names.index("coast matches coast")
+    matched = model.features({"city": ["Miami"]})[row] > 0
+    assert matched.tolist() == [job["coast"] == "east" for job in JOBS.values()]
+
+
 def test_a_whole_new_posting_is_scored_by_its_own_attributes(jobs):
     posting = {"id": "new", "title": "rum parrot", "skills": ["skill5"], "salary": 60_000}
     sent = [posting | {"city": "chicago"}, "no-such-job", {"attributes": {"city": "Miami"}}, {}]

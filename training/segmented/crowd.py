@@ -37,7 +37,11 @@ def learn_crowd(data: Dataset, target: Domain, items: Items, seed: int) -> Crowd
     counts = sums(likes, 0)
     holders, average = holds.getnnz(axis=0), max(counts.mean(), 1e-9)
     rates = scaled(holds.sign().T @ likes, len(fans) / average / (holders + _PRIOR_USERS))
-    popularity = np.log1p(counts) + (0 if target.popularity is None else target.popularity)
+    # A weight for being new would learn an artifact wherever a catalog lists only what someone met.
+    met = data.contacts[:, target.span].getnnz(axis=0) > 0
+    popularity = np.where(met, np.log1p(counts) - np.log1p(counts[met]).mean(), 0)
+    if target.popularity is not None:
+        popularity += target.popularity - target.popularity.mean()
 
     kinds = _kinds(data, target, items, seed)
     share = (counts + 1e-3) / (counts + 1e-3).sum()
@@ -56,7 +60,7 @@ def learn_crowd(data: Dataset, target: Domain, items: Items, seed: int) -> Crowd
         np.asarray(holders / (holders + _PRIOR_USERS), np.float32),
         np.asarray(tastes @ axes, np.float32),
         np.ascontiguousarray((kinds @ axes).T, np.float32),
-        np.array([popularity - popularity.mean(), counts == 0], np.float32),
+        popularity.astype(np.float32),
     )
 
 

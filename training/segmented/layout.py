@@ -1,8 +1,8 @@
 """Derives the features of user-item pairs from the two tables, so that nobody has to write any."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _MOST_NUMBER_PAIRS = 16
 # Two columns of different names are compared if this share of the user's labels occur in both.
 _SHARED_LABELS = 0.3
 _SHARED_WORDS = 0.1
+_ALL_BUT_DECIDES = 0.9
 
 
 def column_of(name: str, kind: Kind, rows: Sequence[Values], bins: int = _BINS) -> Column:
@@ -63,6 +64,7 @@ def derive_layout(users: Users, target: Domain, has_encoder: bool) -> tuple[Layo
         worded=[],
         described=[],
     )
+    layout.implied = _implied([b for _, b in layout.matches], items)
     documents = [layout.item_words(item) for item in target.items]
     known = {word for document in documents for word in document}
     # A category that items have too, such as a city, is matched, and says nothing of the work.
@@ -77,6 +79,17 @@ def derive_layout(users: Users, target: Domain, has_encoder: bool) -> tuple[Layo
     for document, row in zip(documents, items, strict=True):
         document += [token for column in theirs for token in tokens(column, row)]
     return layout, vocabulary_of(documents)
+
+
+def _implied(columns: list[Column], items: Sequence[Values]) -> dict[str, dict[str, str]]:
+    """Where one column all but decides another, each of its labels and the one it goes with."""
+    implied: dict[str, dict[str, str]] = defaultdict(dict)
+    for given, other in permutations({c.name: c for c in columns}.values(), 2):
+        pairs = Counter(p for row in items for p in product(tokens(given, row), tokens(other, row)))
+        commonest = {first: second for (first, second), _ in reversed(pairs.most_common())}
+        if sum(pairs[pair] for pair in commonest.items()) >= _ALL_BUT_DECIDES * pairs.total():
+            implied[other.name] |= commonest
+    return dict(implied)
 
 
 def _share(counts: Counter[str], among: set[str]) -> float:

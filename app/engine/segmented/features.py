@@ -15,7 +15,7 @@ from app.engine.segmented.columns import Column, Values
 from app.engine.text import terms
 
 HISTORY_FEATURES = ("history", "length of history", "has a history")
-POPULARITY_FEATURES = ("popularity", "new item")
+POPULARITY = "popularity"
 
 
 class Layout(BaseModel):
@@ -32,6 +32,8 @@ class Layout(BaseModel):
     """User columns whose words are compared with the item's."""
     described: list[Column]
     """User columns that the encoder reads."""
+    implied: dict[str, dict[str, str]] = {}
+    """For an item column, the label that another's label goes with, as a state with its city."""
 
     @cached_property
     def item_numbers(self) -> list[Column]:
@@ -54,12 +56,17 @@ class Layout(BaseModel):
         return [
             *(f"liked by users of this {column.name}" for column in self.user_columns),
             *(f"kind liked by users of this {column.name}" for column in self.user_columns),
-            *POPULARITY_FEATURES,
+            POPULARITY,
         ]
 
     @cached_property
     def names(self) -> list[str]:
         return [*self.own_names, *self.crowd_names, *HISTORY_FEATURES]
+
+    def implied_tokens(self, user: Values, column: Column) -> list[str]:
+        known = self.implied.get(column.name, {})
+        given = (token for mine, theirs in self.matches for token in tokens(mine, user, theirs))
+        return [known[token] for token in given if token in known]
 
     def user_text(self, values: Values) -> str:
         return ". ".join(filter(None, (column.text(values) for column in self.described)))
@@ -147,7 +154,8 @@ class Items:
         """Write the `own_names` features into `out`, which is zeros of (features, items)."""
         layout, rows = self.layout, iter(out)
         for mine, theirs in layout.matches:
-            self.labels.add_to(next(rows), self.vocabulary.weigh(tokens(mine, user, theirs)))
+            held = tokens(mine, user, theirs) or layout.implied_tokens(user, theirs)
+            self.labels.add_to(next(rows), self.vocabulary.weigh(held))
         for column in layout.worded:
             self.words.add_to(next(rows), self.vocabulary.weigh(terms(column.text(user))))
         if layout.described:
@@ -183,7 +191,7 @@ class Crowd:
     kinds: Floats
     """(dimensions, items)"""
     popularity: Floats
-    """(POPULARITY_FEATURES, items)"""
+    """Zero for an average item, and for one that nobody has met."""
 
     def fill(self, out: Floats, user: Values) -> None:
         """Write the `crowd_names` features into `out`, which is zeros of (features, items)."""
@@ -198,7 +206,7 @@ class Crowd:
                 out[place] = np.log((1 + out[place]) / (1 + self.trust[held].mean() * self.usual))
                 tastes[place] = shares @ self.tastes[held]
         np.dot(tastes, self.kinds, out=out[count : 2 * count])
-        out[2 * count :] = self.popularity
+        out[-1] = self.popularity
 
 
 def pair_features(items: Items, crowd: Crowd, user: Values, meaning: Floats) -> Floats:

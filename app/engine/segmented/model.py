@@ -13,7 +13,7 @@ from app.engine.features import Vocabulary
 from app.engine.items import Item
 from app.engine.segmented.columns import Segments, Values
 from app.engine.segmented.features import (
-    POPULARITY_FEATURES,
+    POPULARITY,
     Crowd,
     Items,
     Layout,
@@ -126,8 +126,7 @@ class Segmented:
         ready = Items.of(layout, self.items.vocabulary, items, meanings)
         ready.fill(own, user, self.meaning_of(layout.user_text(user)))
         features[: len(own)] = own
-        popularity, new = map(layout.names.index, POPULARITY_FEATURES)
-        features[popularity], features[new] = self.crowd.popularity[0].min(), 1
+        features[layout.names.index(POPULARITY)] = 0
 
     def predict(self, features: Floats, user: Values) -> Prediction:
         groups = self.spec.groups.indicators(self.spec.segments.of(user))
