@@ -30,6 +30,14 @@ def _dot(codes: Ints, values: Floats) -> np.float32:
 
 
 @compiled
+def products(codes: Ints, values: Floats) -> Floats:
+    found = np.empty(len(codes), np.float32)
+    for row in range(len(codes)):
+        found[row] = _dot(codes[row], values)
+    return found
+
+
+@compiled
 def weigh(
     likes: Ints, columns: Floats, domain_of: Ints, keys: Ints, pulls: Floats, vectors: int
 ) -> tuple[Floats, Floats, int, int]:

@@ -41,6 +41,8 @@ class Recommender:
         for domain in bundle.catalog:
             scores = Scores(bundle.blends[domain.name], BLEND, Profile.from_pulls({0: 1.0}))
             because(scores.shares(np.fromiter(scores.best(1), np.intp)), scores.profile)
+            if bundle.text:
+                bundle.text.scores("", domain.name)
 
     def recommend(
         self, query: Query, stored: Profile | None = None, now: float | None = None

@@ -6,6 +6,7 @@ from scipy.sparse import csr_matrix
 from app.engine.arrays import Floats, Folder, Ints
 from app.engine.manifest import Channel
 from training.signals.base import Channels, Neighbors, Prior, Vectors
+from training.signals.matrices import as_int8
 
 
 def pack(folder: Folder, channels: Channels, keys: int, rows: int) -> list[Channel]:
@@ -21,7 +22,7 @@ def pack(folder: Folder, channels: Channels, keys: int, rows: int) -> list[Chann
     for name, channel in channels.items():
         if isinstance(channel, Vectors):
             (item_codes, item_steps), (like_codes, like_steps) = map(
-                _int8, (channel.items, channel.likes)
+                as_int8, (channel.items, channel.likes)
             )
             items.append(item_codes)
             likes.append(like_codes)
@@ -31,7 +32,7 @@ def pack(folder: Folder, channels: Channels, keys: int, rows: int) -> list[Chann
     for name, channel in channels.items():
         if isinstance(channel, Neighbors):
             leads_to, strengths = _padded(channel.strengths)
-            codes, strength_steps = _int8(strengths)
+            codes, strength_steps = as_int8(strengths)
             neighbors.append(leads_to.astype(row_type))
             likes.append(codes)
             steps.append(strength_steps)
@@ -48,12 +49,6 @@ def pack(folder: Folder, channels: Channels, keys: int, rows: int) -> list[Chann
     folder.save_array("steps", np.concatenate(steps))
     folder.save_array("likeness", np.concatenate(likeness))
     return listed
-
-
-def _int8(values: Floats) -> tuple[Ints, Floats]:
-    """Codes, and for each column what one unit of them is worth."""
-    steps = np.maximum(np.abs(values).max(axis=0), 1e-12) / np.float32(127)
-    return np.rint(values / steps).astype(np.int8), steps
 
 
 def _padded(table: csr_matrix) -> tuple[Ints, Floats]:

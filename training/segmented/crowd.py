@@ -8,7 +8,9 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
 from app.engine.arrays import Floats, Ints, unit
-from app.engine.segmented.features import Crowd, Items, Postings, tokens
+from app.engine.postings import Postings
+from app.engine.segmented.features import Crowd, Items
+from app.engine.segmented.layout import tokens
 from training.data.dataset import Dataset, Domain
 from training.signals.graph import regions
 from training.signals.matrices import (

@@ -9,7 +9,7 @@ import numpy as np
 from app.engine.features import Vocabulary
 from app.engine.items import Kind
 from app.engine.segmented.columns import Column, Values
-from app.engine.segmented.features import Layout, tokens
+from app.engine.segmented.layout import Layout, tokens
 from app.engine.text import terms
 from training.data.dataset import Domain, Users
 from training.signals.texts import vocabulary_of

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, diags
 from sparse_dot_topn import sp_matmul_topn
 
-from app.engine.arrays import Floats
+from app.engine.arrays import Floats, Ints
 from training.work import CORES
 
 
@@ -72,3 +72,9 @@ def typical_length_one(vectors: Floats) -> Floats:
     squares = np.square(vectors).sum(axis=1)
     typical = np.sqrt(squares[squares > 0].mean()) if squares.any() else 1.0
     return np.asarray(vectors / typical, np.float32)
+
+
+def as_int8(values: Floats) -> tuple[Ints, Floats]:
+    """Codes, and for each column what one unit of them is worth."""
+    steps = np.maximum(np.abs(values).max(axis=0), 1e-12) / np.float32(127)
+    return np.rint(values / steps).astype(np.int8), steps

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import faiss
 import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -14,9 +13,11 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from app.engine.arrays import Floats, Folder, unit
 from app.engine.features import Vocabulary, item_terms, names
 from app.engine.manifest import EncoderInfo
+from app.engine.postings import Postings
 from app.engine.text_search import ENCODER_FILE, REFERENCE_TEXTS, TOKENIZER_FILE
 from training.data.dataset import Dataset, Domain
 from training.encoders.vectors import TextVectors, encode_catalog, encode_texts
+from training.signals.matrices import as_int8
 
 # A mean is taken as if this many ordinary texts were among the domain's own.
 _PRIOR_TEXTS = 20
@@ -83,14 +84,11 @@ class Texts:
         self.vocabulary.save(folder)
         for position, domain in enumerate(self.domains):
             own = folder / position
-            index = faiss.index_factory(len(self.center), "SQ8", faiss.METRIC_INNER_PRODUCT)
-            index.train(self.vectors)
-            index.add(self.vectors[domain.span])
-            faiss.write_index(index, str(own.new_file("vectors.faiss")))
+            codes, steps = as_int8(self.vectors[domain.span])
+            own.save_array("vectors", codes)
+            own.save_array("steps", steps)
             by_term = self.tfidf[domain.span].tocsc()
-            own.save_array("term_ends", by_term.indptr)
-            own.save_array("term_rows", by_term.indices)
-            own.save_array("term_weights", by_term.data.astype(np.float16))
+            Postings(by_term.indptr.astype(np.int64), by_term.indices, by_term.data).save(own)
         return EncoderInfo(name=files.name, pooling=files.pooling, quantized=files.quantized)
 
 

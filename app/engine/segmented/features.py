@@ -1,121 +1,17 @@
 """The features of user-item pairs. Training and serving both compute them here."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from pydantic import BaseModel
 
-from app.engine.arrays import Floats, Folder, Ints, unit
+from app.engine.arrays import Floats, Ints, unit
 from app.engine.features import Vocabulary
 from app.engine.items import Item
-from app.engine.kernels import compiled
-from app.engine.segmented.columns import Column, Values
+from app.engine.postings import Postings
+from app.engine.segmented.columns import Values
+from app.engine.segmented.layout import HISTORY_FEATURES, Layout, tokens
 from app.engine.text import terms
-
-HISTORY_FEATURES = ("history", "length of history", "has a history")
-POPULARITY = "popularity"
-
-
-class Layout(BaseModel):
-    """Which features there are. `build` derives it from the two tables."""
-
-    user_columns: list[Column]
-    item_columns: list[Column]
-    item_texts: list[str]
-    """Columns of prose, beside the title and the description."""
-    matches: list[tuple[Column, Column]]
-    """A user column and an item column that draw on the same labels."""
-    number_pairs: list[tuple[Column, Column]]
-    worded: list[Column]
-    """User columns whose words are compared with the item's."""
-    described: list[Column]
-    """User columns that the encoder reads."""
-    implied: dict[str, dict[str, str]] = {}
-    """For an item column, the label that another's label goes with, as a state with its city."""
-
-    @cached_property
-    def item_numbers(self) -> list[Column]:
-        return [column for column in self.item_columns if column.edges is not None]
-
-    @cached_property
-    def own_names(self) -> list[str]:
-        """The features that need only the item itself."""
-        return [
-            *(f"{user.name} matches {item.name}" for user, item in self.matches),
-            *(f"{column.name} in the item's words" for column in self.worded),
-            *(["meaning of the profile"] if self.described else []),
-            *(f"item's {column.name}" for column in self.item_numbers),
-            *(f"{user.name} with item's {item.name}" for user, item in self.number_pairs),
-        ]
-
-    @cached_property
-    def crowd_names(self) -> list[str]:
-        """The features that come from what other users did."""
-        return [
-            *(f"liked by users of this {column.name}" for column in self.user_columns),
-            *(f"kind liked by users of this {column.name}" for column in self.user_columns),
-            POPULARITY,
-        ]
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [*self.own_names, *self.crowd_names, *HISTORY_FEATURES]
-
-    def implied_tokens(self, user: Values, column: Column) -> list[str]:
-        known = self.implied.get(column.name, {})
-        given = (token for mine, theirs in self.matches for token in tokens(mine, user, theirs))
-        return [known[token] for token in given if token in known]
-
-    def user_text(self, values: Values) -> str:
-        return ". ".join(filter(None, (column.text(values) for column in self.described)))
-
-    def item_words(self, item: Item) -> list[str]:
-        prose = (str(item.attributes.get(name, "")) for name in self.item_texts)
-        return terms(". ".join([item.title or "", item.description or "", *prose]))
-
-
-def tokens(column: Column, values: Values, of: Column | None = None) -> list[str]:
-    """A column's labels, under its own name or the name of the column `of`."""
-    return [f"{(of or column).name}={name}" for name in column.labels(values)]
-
-
-@dataclass(frozen=True)
-class Postings:
-    """For each term, the rows that hold it and how strongly."""
-
-    ends: Ints
-    rows: Ints
-    weights: Floats
-
-    @classmethod
-    def of(cls, entries: Iterable[tuple[Ints, Floats]], terms: int) -> "Postings":
-        """From each row's terms and weights."""
-        held, weights = zip(*entries, strict=True)
-        rows = np.repeat(np.arange(len(held), dtype=np.int32), [len(own) for own in held])
-        flat = np.concatenate(held)
-        order = flat.argsort(kind="stable")
-        ends = np.concatenate([[0], np.bincount(flat, minlength=terms).cumsum()])
-        return cls(ends, rows[order], np.concatenate(weights, dtype=np.float32)[order])
-
-    @classmethod
-    def load(cls, folder: Folder) -> "Postings":
-        return cls(folder.array("ends"), folder.array("rows"), folder.array("weights"))
-
-    def save(self, folder: Folder) -> None:
-        for name, array in vars(self).items():
-            folder.save_array(name, array)
-
-    def add_to(self, totals: Floats, asked: tuple[Ints, Floats]) -> None:
-        _add(totals, self.ends, self.rows, self.weights, *asked)
-
-
-@compiled
-def _add(totals: Floats, ends: Ints, rows: Ints, weights: Floats, held: Ints, by: Floats) -> None:
-    for place, term in enumerate(held):
-        for entry in range(ends[term], ends[term + 1]):
-            totals[rows[entry]] += by[place] * weights[entry]
 
 
 @dataclass(frozen=True)

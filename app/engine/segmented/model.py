@@ -11,15 +11,10 @@ from app.engine.arrays import Floats, Folder, unit
 from app.engine.encoder import one_thread_session
 from app.engine.features import Vocabulary
 from app.engine.items import Item
+from app.engine.postings import Postings
 from app.engine.segmented.columns import Segments, Values
-from app.engine.segmented.features import (
-    POPULARITY,
-    Crowd,
-    Items,
-    Layout,
-    Postings,
-    pair_features,
-)
+from app.engine.segmented.features import Crowd, Items, pair_features
+from app.engine.segmented.layout import POPULARITY, Layout
 
 GRAPH_FILE = "model.onnx"
 _PROFILES_REMEMBERED = 2_000
