@@ -88,7 +88,7 @@ SCORES = {
             "score": 2.41,
             "probability": 0.62,
             "predicted_rating": None,
-            "reasons": [{"feature": "city = city", "shared": 1.2, "segment": -0.1}],
+            "reasons": [{"feature": "city matches city", "shared": 1.2, "segment": -0.1}],
             "because": [],
         }
     ],
