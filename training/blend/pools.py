@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 
 from app.engine.arrays import Floats, Ints, Mask, top
 from app.engine.blend import damping, length_mix
+from app.engine.kernels import compiled
 from app.engine.manifest import Weights
 from training.blend.folds import Case
 from training.data.dataset import Domain
@@ -30,8 +31,6 @@ class Pool:
     features: dict[str, Floats]
     """By channel: (cases, candidates)."""
     rows: Ints
-    guessed: Floats
-    """The scores by which the contenders were picked."""
     stands_for: Floats
     """How many items of the catalog each candidate stands for; 0 if it cannot be recommended."""
     is_answer: Mask
@@ -62,17 +61,35 @@ class Pool:
 
     def variety(self, scores: Floats) -> float:
         """Different items in the top tens of up to a thousand users, for each user."""
-        listed = np.where(self.stands_for == 1, -scores, np.inf)[:1000].argsort(axis=1)[:, :10]
+        listed = np.where(self.stands_for[:1000] == 1, -scores[:1000], np.inf).argsort(axis=1)[
+            :, :10
+        ]
         return len(np.unique(np.take_along_axis(self.rows[:1000], listed, 1))) / len(listed)
 
     def ndcg(self, scores: Floats, k: int = 10) -> float:
         """Estimated for the whole catalog, over full histories. Ties count against the scores."""
+        return float(self.gains(scores, [k])[~self.shortened].mean())
+
+    def gains(self, scores: Floats, cut_offs: Sequence[int] = (10, 30, 100)) -> Floats:
+        """Each case's NDCG, added up over the cut-offs. The deeper ones steady a comparison."""
         cases, places = self.is_answer.nonzero()
-        ahead = scores[cases] >= scores[cases, places][:, None]
-        ranks = np.einsum("ac,ac->a", ahead, self.stands_for[cases])
-        gains = np.bincount(cases, (ranks <= k) / np.log2(ranks + 1), len(scores))
-        ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.minimum(self.answer_counts, k) - 1]
-        return float((gains / ideal)[~self.shortened].mean())
+        ranks = _ranks(scores, self.stands_for, cases, places)
+        total = np.zeros(len(scores))
+        for k in cut_offs:
+            ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.minimum(self.answer_counts, k) - 1]
+            total += np.bincount(cases, (ranks <= k) / np.log2(ranks + 1), len(scores)) / ideal
+        return total
+
+
+@compiled
+def _ranks(scores: Floats, stands_for: Floats, cases: Ints, places: Ints) -> Floats:
+    ranks = np.empty(len(cases), np.float32)
+    for answer, case in enumerate(cases):
+        own, ahead = scores[case, places[answer]], np.float32(0)
+        for place in range(scores.shape[1]):
+            ahead += stands_for[case, place] * (scores[case, place] >= own)
+        ranks[answer] = ahead
+    return ranks
 
 
 def pool(
@@ -110,13 +127,12 @@ def _pool(
         np.float32,
     )
     scores = {name: _scores(channel, keys, pulls) for name, channel in channels.items()}
-    guessed = np.zeros((len(cases), size), np.float32)
+    favor = np.zeros((len(cases), size), np.float32)
     for name, values in scores.items():
         if guide is None:
-            guessed += values / max(np.sqrt(np.square(values[:8]).mean()), 1e-6)
+            favor += values / max(np.sqrt(np.square(values[:8]).mean()), 1e-6)
         elif name in guide:
-            guessed += values * np.mean(guide[name], dtype=np.float32)
-    favor = guessed.copy()
+            favor += values * np.mean(guide[name], dtype=np.float32)
     if BY_POPULARITY.keys() <= scores.keys():  # The baseline's own list must be whole too.
         favor[:, top(scores[next(iter(BY_POPULARITY))][0], _MOST_POPULAR)] = np.inf
     is_answer = np.zeros(favor.shape, bool)
@@ -142,7 +158,6 @@ def _pool(
     return Pool(
         {name: np.take_along_axis(values, rows, 1) for name, values in scores.items()},
         rows,
-        np.take_along_axis(guessed, rows, 1),
         stands_for * np.take_along_axis(is_open, rows, 1),
         np.take_along_axis(is_answer, rows, 1) & (stands_for == 1),
         np.take_along_axis(is_passed, rows, 1) & (stands_for == 1),

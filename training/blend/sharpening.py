@@ -2,12 +2,17 @@
 
 from itertools import product
 
+import numpy as np
+
+from app.engine.arrays import Floats
 from app.engine.manifest import Weights
 from training.blend.pools import Pool
 from training.signals.base import Channels, Neighbors, Prior
 
 _PRIOR_FACTORS = (1.0, 0.85, 0.7)
 _NEIGHBOR_FACTORS = (1.0, 1.5, 2.0, 3.0)
+_OWN_FACTORS = (0.4, 2.0)
+_ROUNDS = 2
 # Lists with twice as many different items are worth 3.5% of NDCG, up to a point.
 _WORTH_OF_VARIETY = 0.05
 _VARIED_ENOUGH = 1.4
@@ -15,25 +20,34 @@ _FEWEST_CASES = 300
 
 
 def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
-    """Try less popularity and more of each like's neighbors.
+    """Rescale the channels for NDCG: first by kind, then one by one where that clearly helps.
 
-    The likelihood is mostly earned far down the list, where popularity is the safest guess.
+    The likelihood is mostly earned far down the list, where popularity and broad tastes are the
+    safest guess.
     """
-
-    def rescaled(prior: float, neighbors: float) -> Weights:
-        factors = {Prior: prior, Neighbors: neighbors}
-        return {
-            name: [weight * factors.get(type(channels[name]), 1) for weight in by_length]
-            for name, by_length in weights.items()
-        }
-
-    def worth(candidate: Weights) -> float:
-        scores = pool.scores(candidate)
-        # The deeper cut-off steadies the comparison.
-        accuracy = pool.ndcg(scores, 10) + pool.ndcg(scores, 100)
-        variety = min(pool.variety(scores), _VARIED_ENOUGH)
-        return float(accuracy * variety**_WORTH_OF_VARIETY)
-
-    if len(pool.mix) < _FEWEST_CASES:
+    if len(pool.mix) < _FEWEST_CASES or not weights:
         return weights
-    return max((rescaled(*f) for f in product(_PRIOR_FACTORS, _NEIGHBOR_FACTORS)), key=worth)
+    parts = np.array([pool.scores({name: by_length}) for name, by_length in weights.items()])
+
+    def worth(factors: Floats) -> Floats:
+        """For each user."""
+        scores = np.tensordot(factors.astype(np.float32), parts, 1)
+        variety = min(pool.variety(scores), _VARIED_ENOUGH)
+        return pool.gains(scores) * float(variety**_WORTH_OF_VARIETY)
+
+    by_kind = [
+        np.array([{Prior: prior, Neighbors: near}.get(type(channels[n]), 1.0) for n in weights])
+        for prior, near in product(_PRIOR_FACTORS, _NEIGHBOR_FACTORS)
+    ]
+    factors = max(by_kind, key=lambda tried: worth(tried).mean())
+    held = worth(factors)
+    for _, channel, factor in product(range(_ROUNDS), range(len(weights)), _OWN_FACTORS):
+        tried = factors.copy()
+        tried[channel] *= factor
+        gain = worth(tried) - held
+        if gain.mean() > gain.std() / np.sqrt(len(gain)):
+            factors, held = tried, held + gain
+    return {
+        name: [weight * float(factor) for weight in by_length]
+        for (name, by_length), factor in zip(weights.items(), factors, strict=True)
+    }

@@ -8,14 +8,15 @@ import orjson
 
 from training.blend.folds import Fold
 from training.blend.pools import pool
+from training.blend.weights import WeightFit
 from training.caching import cached
 from training.signals.base import Context, Signal
 
-_CASES = 600
-_DEPTH = 50
-_CLEAR_GAIN = 1.02
-# A model that takes twice as long must gain 2% more, since it also serves more slowly.
-_PRICE_OF_SIZE = 0.03
+_CASES = 1_500
+# The defaults are on the large side, since the final fit has more rows than a fold.
+_CLEAR_GAIN = 1.015
+# Newcomers to a domain are the main job, and paired users are few.
+_ACROSS_COUNTS = 4
 
 
 def tuned(signal: Signal, fold: Fold, context: Context, seconds: float) -> Signal:
@@ -49,20 +50,20 @@ def _search(signal: Signal, fold: Fold, context: Context, seconds: float) -> Sig
         seconds -= cost
         tried.append(other.model_dump())
         quality = _quality(other, fold, context)
-        dearer = max(cost / best.seconds(fold.training), 1) ** _PRICE_OF_SIZE
-        if quality > best_quality * _CLEAR_GAIN * dearer:
+        if quality > best_quality * _CLEAR_GAIN:
             best, best_quality = other, quality
             pending = list(dict.fromkeys([move, *pending, *moves]))
     return best
 
 
 def _quality(signal: Signal, fold: Fold, context: Context) -> float:
-    """The geometric mean over pairs of domains of NDCG, with the channels counting the same."""
+    """The geometric mean over pairs of domains of the signal's own NDCG."""
     fit = signal.fit(fold.training, context)
     domains = {domain.name: domain for domain in fold.training.domains}
     qualities, counts = [], []
-    for (_, target), cases in fold.cases.items():
+    for (source, target), cases in fold.cases.items():
         sample = pool(cases[:_CASES], fit.channels[target], domains[target], context.seed)
-        qualities.append(sample.ndcg(sample.guessed, _DEPTH) + 1e-3)
-        counts.append(len(sample.mix))
+        weights = WeightFit(sample, dict.fromkeys(sample.features, 0.0)).best()
+        qualities.append(sample.gains(sample.scores(weights)).mean() + 1e-3)
+        counts.append(len(sample.mix) * (1 if source == target else _ACROSS_COUNTS))
     return float(np.exp(np.average(np.log(qualities), weights=counts)))

@@ -10,9 +10,8 @@ from sklearn.utils.extmath import randomized_svd
 from app.engine.arrays import Floats, Ints, unit
 from app.engine.postings import Postings
 from app.engine.segmented.features import Crowd, Items
-from app.engine.segmented.layout import tokens
 from training.data.dataset import Dataset, Domain
-from training.signals.graph import regions
+from training.signals.graph import Graph
 from training.signals.matrices import (
     averaging,
     principal_axes,
@@ -26,9 +25,10 @@ from training.signals.matrices import (
 _FEWEST_USERS = 5
 # A label's rate of liking is taken as if this many users who liked nothing held it too.
 _PRIOR_USERS = 60
-_RIDGE = 30.0
+_RIDGE = 40.0
 _WHITENING = 1.0
 _DIMENSIONS = 96
+_GRAPH_DIMENSIONS = 256
 _KEPT_DIMENSIONS = 48
 
 
@@ -69,7 +69,9 @@ def learn_crowd(data: Dataset, target: Domain, items: Items, seed: int) -> Crowd
 def _holders(data: Dataset, users: Ints, items: Items) -> tuple[dict[str, int], csr_matrix]:
     """The labels that are common enough, and (users, labels), of length one in each column."""
     values = [data.people.values.get(data.user_ids[user], {}) for user in users]
-    held = [[tokens(column, row) for column in items.layout.user_columns] for row in values]
+    held = [
+        [items.layout.traits(column, row) for column in items.layout.user_columns] for row in values
+    ]
     counts = Counter(token for by_column in held for own in by_column for token in own)
     common = sorted(token for token, count in counts.items() if count >= _FEWEST_USERS)
     token_of = {token: number for number, token in enumerate(common)}
@@ -85,7 +87,8 @@ def _holders(data: Dataset, users: Ints, items: Items) -> tuple[dict[str, int], 
 
 def _kinds(data: Dataset, target: Domain, items: Items, seed: int) -> Floats:
     """What kind of item each is: by its users, its labels and its text."""
-    parts = [regions(data, _DIMENSIONS, seed)[target.span], items.meanings]
+    graph = Graph(dimensions=_GRAPH_DIMENSIONS)
+    parts = [graph.regions(data, seed)[target.span], items.meanings]
     held = items.labels
     labels = csc_matrix((held.weights, held.rows, held.ends), (len(target), len(held.ends) - 1))
     if labels.nnz:

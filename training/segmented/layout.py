@@ -50,7 +50,8 @@ def derive_layout(users: Users, target: Domain, has_encoder: bool) -> tuple[Layo
     held = {c.name: Counter(n for row in people for n in c.labels(row)) for c in labelled}
     offered = {c.name: {n for row in items for n in c.labels(row)} for c in theirs}
     layout = Layout(
-        user_columns=labelled,
+        user_columns=mine,
+        free_form=[c.name for c in mine if users.kinds[c.name] in ("list", "text")],
         item_columns=theirs,
         item_texts=[name for name in target.features if target.kinds[name] == "text"],
         matches=[

@@ -25,9 +25,9 @@ class Factors(Signal):
         "factors": (32, 64, 128, 256),
     }
 
-    factors: int = Field(64, ge=1)
+    factors: int = Field(128, ge=1)
     regularization: float = Field(30, gt=0)
-    alpha: float = Field(10, ge=1)
+    alpha: float = Field(30, ge=1)
     iterations: int = Field(8, ge=1)
 
     def seconds(self, data: Dataset) -> float:

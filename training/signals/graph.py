@@ -11,8 +11,6 @@ from training.signals.base import Channels, Context, Fit, Neighbors, Signal, Vec
 from training.signals.matrices import above_cut, averaging, scaled, sums, top_products
 
 _FAN_OUT = 48
-# Added to degrees. Without it, the leading eigenvectors each describe one tiny clique.
-_DEGREE_PRIOR = 10
 
 
 class Graph(Signal):
@@ -23,12 +21,21 @@ class Graph(Signal):
     """
 
     name = "graph"
-    choices = {"steps": (1, 2, 3), "dimensions": (32, 64, 128, 256)}
+    choices = {
+        "dimensions": (32, 64, 128, 256),
+        "smoothing": (2.0, 10.0),
+        "decay": (2.0, 6.0),
+        "steps": (1, 2, 3),
+    }
 
     steps: int = Field(2, ge=1, le=10)
     """Item-to-item steps, each through one user."""
     neighbors: int = Field(128, ge=4)
-    dimensions: int = Field(64, ge=1)
+    dimensions: int = Field(128, ge=1)
+    smoothing: float = Field(2, gt=0)
+    """Added to degrees. Without it, the leading eigenvectors each describe one tiny clique."""
+    decay: float = Field(6, ge=0)
+    """The power of its singular value by which an eigenvector counts."""
 
     def seconds(self, data: Dataset) -> float:
         first = np.square(data.likes.getnnz(axis=1), dtype=np.float64).sum()
@@ -37,7 +44,7 @@ class Graph(Signal):
         return float((first + later + spectrum) / 3e8)
 
     def fit(self, data: Dataset, context: Context) -> Fit:
-        spectral = regions(data, self.dimensions, context.seed)
+        spectral = self.regions(data, context.seed)
         walks = self._walks(data)
         channels: dict[str, Channels] = {
             target.name: {
@@ -77,15 +84,16 @@ class Graph(Signal):
             parts.append(top_products(likes[:, source.span].T, likes[:, target.span], count + 2))
         return above_cut(vstack(parts, "csr").power(2), count, target.start)
 
-
-def regions(data: Dataset, dimensions: int, seed: int) -> Floats:
-    """Each item's direction among the leading eigenvectors of the user-item graph."""
-    contacts = data.contacts
-    users, items = ((sums(contacts, axis) + _DEGREE_PRIOR) ** -0.5 for axis in (1, 0))
-    count = min(dimensions + 1, *contacts.shape)
-    _, values, axes = randomized_svd(
-        scaled(contacts, users, items), count, n_iter=6, random_state=seed
-    )
-    vectors = unit(axes[1:].T * values[1:] ** 2)  # The first axis is mere popularity.
-    vectors[contacts.getnnz(axis=0) == 0] = 0
-    return vectors
+    def regions(self, data: Dataset, seed: int) -> Floats:
+        """Each item's direction among the leading eigenvectors of the user-item graph."""
+        contacts = data.contacts
+        users, items = ((sums(contacts, axis) + self.smoothing) ** -0.5 for axis in (1, 0))
+        count = min(self.dimensions + 1, *contacts.shape)
+        _, values, axes = randomized_svd(
+            scaled(contacts, users, items), count, n_iter=6, random_state=seed
+        )
+        vectors = unit(
+            axes[1:].T * (values[1:] / values[0]) ** self.decay
+        )  # The first axis is mere popularity.
+        vectors[contacts.getnnz(axis=0) == 0] = 0
+        return vectors

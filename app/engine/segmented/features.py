@@ -94,7 +94,9 @@ class Crowd:
         count = len(self.layout.user_columns)
         tastes = np.zeros((count, len(self.kinds)), np.float32)
         for place, column in enumerate(self.layout.user_columns):
-            known = [self.token_of[t] for t in tokens(column, user) if t in self.token_of]
+            known = [
+                self.token_of[t] for t in self.layout.traits(column, user) if t in self.token_of
+            ]
             if known:
                 held, shares = np.array(known, np.int32), unit(np.ones(len(known)))
                 self.liked.add_to(out[place], (held, shares * shares))

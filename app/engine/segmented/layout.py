@@ -16,6 +16,8 @@ class Layout(BaseModel):
     """Which features there are. `build` derives it from the two tables."""
 
     user_columns: list[Column]
+    free_form: list[str]
+    """Those of them that are lists or prose."""
     item_columns: list[Column]
     item_texts: list[str]
     """Columns of prose, beside the title and the description."""
@@ -56,6 +58,13 @@ class Layout(BaseModel):
     @cached_property
     def names(self) -> list[str]:
         return [*self.own_names, *self.crowd_names, *HISTORY_FEATURES]
+
+    def traits(self, column: Column, user: Values) -> list[str]:
+        """What users are grouped by. People word one skill in many ways, so words count too."""
+        found = tokens(column, user)
+        if column.name in self.free_form:
+            found += [f"{column.name}~{term}" for term in dict.fromkeys(terms(column.text(user)))]
+        return found
 
     def implied_tokens(self, user: Values, column: Column) -> list[str]:
         known = self.implied.get(column.name, {})
