@@ -43,6 +43,8 @@ class Recommender:
             because(scores.shares(np.fromiter(scores.best(1), np.intp)), scores.profile)
             if bundle.text:
                 bundle.text.scores("", domain.name)
+            if model := bundle.segmented.get(domain.name):
+                model.features({})
 
     def recommend(
         self, query: Query, stored: Profile | None = None, now: float | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from app.engine.feedback import Verdict
-from app.engine.manifest import BLEND, POPULAR
+from app.engine.manifest import BLEND, POPULAR, SEGMENTED
 from training.data.dataset import Dataset, Users
 from training.evaluation.lists import Lists
 from training.evaluation.metrics import estimate, rating_errors
@@ -26,7 +26,11 @@ _PRIOR_RATINGS = 5
 def compare(task: Task, found: Mapping[str, Lists], data: Dataset, by: str | None) -> TaskResult:
     users = [question.user for question in task.questions]
     ndcg = {name: lists.metrics["ndcg"] for name, lists in found.items()}
-    best = max((name for name in found if name != BLEND), key=lambda name: ndcg[name].mean())
+    # `segmented` reads the blend, so it is no single signal.
+    best = max(
+        (name for name in found if name not in (BLEND, SEGMENTED)),
+        key=lambda name: ndcg[name].mean(),
+    )
     fans = data.likes[:, task.target.span].getnnz(axis=0)
     surprise = -np.log2((fans + 1) / (data.fans(task.target).sum() + 1))
     models = {}

@@ -63,7 +63,7 @@ def tasks(
             questions = list(_questions(split, known, group, goal, negatives))
             if questions:
                 keys = np.concatenate([question.history.keys for question in questions])
-                name = "+".join(d.name for d in group if d.holds(keys).any()) or "nothing"
+                name = "+".join(d.name for d in group if d.holds(keys).any()) or "attributes"
                 yield Task(name, goal, questions)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from app.engine.manifest import SEGMENTED
+from app.engine.manifest import BLEND, POPULAR, SEGMENTED
 from app.engine.recommender import Recommender
 from app.errors import SegueError, unknown
 from training.build import Built, build
@@ -65,6 +65,8 @@ class Evaluation:
             models = recommender.bundle.blends[target].models
             if target not in built.segmented:
                 models = [model for model in models if model != SEGMENTED]
+            if not any(len(question.history) for question in task.questions):
+                models = [BLEND, POPULAR]  # The others would only repeat one of these.
             found = {
                 model: lists(task, Served(recommender, target, model), self.plan.k)
                 for model in progress(models, f"Ranking {target}")
