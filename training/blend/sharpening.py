@@ -13,6 +13,8 @@ _PRIOR_FACTORS = (1.0, 0.85, 0.7)
 _NEIGHBOR_FACTORS = (1.0, 1.5, 2.0, 3.0)
 _OWN_FACTORS = (0.4, 2.0)
 _ROUNDS = 2
+# Dozens of changes are tried, and by one standard error several would win by chance.
+_STANDARD_ERRORS = 2
 # Lists with twice as many different items are worth 3.5% of NDCG, up to a point.
 _WORTH_OF_VARIETY = 0.05
 _VARIED_ENOUGH = 1.4
@@ -45,7 +47,7 @@ def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
         tried = factors.copy()
         tried[channel] *= factor
         gain = worth(tried) - held
-        if gain.mean() > gain.std() / np.sqrt(len(gain)):
+        if gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain)):
             factors, held = tried, held + gain
     return {
         name: [weight * float(factor) for weight in by_length]
