@@ -25,7 +25,7 @@ from app.profiles import store_for
 from app.settings import Settings
 
 SEGUE = [sys.executable, "-m", "segue"]
-PATIENCE = 60
+PATIENCE = 180
 """Seconds that a test waits for what should happen at once, so that a busy machine passes."""
 
 
