@@ -25,13 +25,13 @@ from app.profiles import store_for
 from app.settings import Settings
 
 SEGUE = [sys.executable, "-m", "segue"]
-PATIENCE = 180
+PATIENCE = 60
 """Seconds that a test waits for what should happen at once, so that a busy machine passes."""
 
 
-def eventually(condition):
+def eventually(condition, seconds=PATIENCE):
     """Wait until `condition()` is true, and return its value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "The condition never held."
         time.sleep(0.02)
@@ -170,7 +170,7 @@ def running_segue(*arguments, env=None, command=SEGUE):
         )
         served = Served(process, Path(log.name))
         try:
-            eventually(lambda: served.curl or process.poll() is not None)
+            eventually(lambda: served.curl or process.poll() is not None, 5 * PATIENCE)
             assert served.curl, served.output
             yield served
         finally:

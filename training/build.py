@@ -40,9 +40,7 @@ def build(config: Config, data: Dataset, models: Path, keep_all: bool = False) -
     context = Context(config.model.seed, config.model.encoder, Settings().cache_dir)
     try:
         models.mkdir(parents=True, exist_ok=True)
-        # BLAS threads spin while they wait, so beside other work a small factorization can take
-        # minutes. The large steps have threads of their own.
-        with threadpool_limits({"blas": 1, "openmp": CORES}), warnings.catch_warnings():
+        with threadpool_limits(CORES), warnings.catch_warnings():
             # A solver that stops short still has an answer, and held-out users judge it.
             warnings.simplefilter("ignore", ConvergenceWarning)
             model = learn(data, signals, context, config.model.tuning_seconds)

@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 from scipy.sparse import csc_matrix, csr_matrix
 from sklearn.linear_model import Ridge
-from sklearn.utils.extmath import randomized_svd
 
 from app.engine.arrays import Floats, Ints, unit
 from app.engine.postings import Postings
@@ -14,6 +13,7 @@ from training.data.dataset import Dataset, Domain
 from training.signals.graph import Graph
 from training.signals.matrices import (
     averaging,
+    leading_singular,
     principal_axes,
     regularized,
     scaled,
@@ -93,7 +93,7 @@ def _kinds(data: Dataset, target: Domain, items: Items, seed: int) -> Floats:
     labels = csc_matrix((held.weights, held.rows, held.ends), (len(target), len(held.ends) - 1))
     if labels.nnz:
         labels = labels[:, labels.getnnz(axis=0) > 0]
-        left, sizes, _ = randomized_svd(labels, min(_DIMENSIONS, *labels.shape), random_state=seed)
+        left, sizes, _ = leading_singular(labels, min(_DIMENSIONS, *labels.shape), seed, rounds=7)
         vectors = unit(left * np.sqrt(sizes))
         parts.append(typical_length_one(vectors - vectors.mean(axis=0)))
     return np.hstack(parts)

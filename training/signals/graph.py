@@ -3,12 +3,18 @@
 import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_matrix, hstack, identity, vstack
-from sklearn.utils.extmath import randomized_svd
 
 from app.engine.arrays import Floats, unit
 from training.data.dataset import Dataset, Domain
 from training.signals.base import Channels, Context, Fit, Neighbors, Signal, Vectors
-from training.signals.matrices import above_cut, averaging, scaled, sums, top_products
+from training.signals.matrices import (
+    above_cut,
+    averaging,
+    leading_singular,
+    scaled,
+    sums,
+    top_products,
+)
 
 _FAN_OUT = 48
 
@@ -89,9 +95,7 @@ class Graph(Signal):
         contacts = data.contacts
         users, items = ((sums(contacts, axis) + self.smoothing) ** -0.5 for axis in (1, 0))
         count = min(self.dimensions + 1, *contacts.shape)
-        _, values, axes = randomized_svd(
-            scaled(contacts, users, items), count, n_iter=6, random_state=seed
-        )
+        _, values, axes = leading_singular(scaled(contacts, users, items), count, seed, rounds=6)
         vectors = unit(
             axes[1:].T * (values[1:] / values[0]) ** self.decay
         )  # The first axis is mere popularity.

@@ -2,7 +2,9 @@
 
 import numpy as np
 from scipy.sparse import csr_matrix, diags
+from sklearn.utils.extmath import randomized_svd
 from sparse_dot_topn import sp_matmul_topn
+from threadpoolctl import threadpool_limits
 
 from app.engine.arrays import Floats, Ints
 from training.work import CORES
@@ -59,6 +61,16 @@ def principal_axes(vectors: Floats, count: int) -> Floats:
     """The directions that keep the most of these vectors' inner products, as columns."""
     axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64)).eigenvectors
     return np.asarray(axes[:, ::-1][:, :count], np.float32)
+
+
+def leading_singular(
+    matrix: csr_matrix, count: int, seed: int, rounds: int
+) -> tuple[Floats, Floats, Floats]:
+    """Left vectors as columns, values, and right vectors as rows."""
+    # BLAS threads spin while they wait, so beside other work these small steps can take minutes.
+    with threadpool_limits(1, "blas"):
+        left, values, right = randomized_svd(matrix, count, n_iter=rounds, random_state=seed)
+    return left, values, right
 
 
 def regularized(gram: Floats, strength: float) -> Floats:
