@@ -70,15 +70,20 @@ class Pool:
         return total
 
     @cached_property
-    def _rivals(self) -> Floats:
+    def rivals(self) -> Floats:
+        """`stands_for`, without the hidden items."""
         return self.stands_for * ~self.is_hidden
 
-    def variety(self, scores: Floats) -> float:
-        """Different items in the top tens of up to a thousand users, for each user."""
-        listed = np.where(self.stands_for[:1000] == 1, -scores[:1000], np.inf).argsort(axis=1)[
-            :, :10
-        ]
-        return len(np.unique(np.take_along_axis(self.rows[:1000], listed, 1))) / len(listed)
+    @cached_property
+    def counted_answers(self) -> tuple[Ints, Ints]:
+        """The case and the place of each answer that is not hidden."""
+        cases, places = (self.is_answer & ~self.is_hidden).nonzero()
+        return cases, places
+
+    def ideal(self, k: int) -> Floats:
+        """Each case's DCG with its answers first."""
+        best = np.cumsum(1 / np.log2(np.arange(k) + 2))
+        return np.asarray(best[np.minimum(self.answer_counts, k) - 1])
 
     def ndcg(self, scores: Floats, k: int = 10) -> float:
         """Estimated for the whole catalog, over full histories. Ties count against the scores."""
@@ -87,12 +92,12 @@ class Pool:
 
     def gains(self, scores: Floats, cut_offs: Sequence[int] = (10, 30, 100)) -> Floats:
         """Each case's NDCG, added up over the cut-offs. The deeper ones steady a comparison."""
-        cases, places = (self.is_answer & ~self.is_hidden).nonzero()
-        ranks = _ranks(scores, self._rivals, cases, places)
+        cases, places = self.counted_answers
+        ranks = _ranks(scores, self.rivals, cases, places)
         total = np.zeros(len(scores))
         for k in cut_offs:
-            ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.minimum(self.answer_counts, k) - 1]
-            total += np.bincount(cases, (ranks <= k) / np.log2(ranks + 1), len(scores)) / ideal
+            earned = np.bincount(cases, (ranks <= k) / np.log2(ranks + 1), len(scores))
+            total += earned / self.ideal(k)
         return total
 
 

@@ -1,65 +1,109 @@
-"""Adapts likelihood-fitted weights to the top of the list."""
-
-from itertools import product
+"""Adapts likelihood-fitted weights to the top of the list, by climbing a smooth NDCG."""
 
 import numpy as np
+from scipy.optimize import minimize
 
-from app.engine.arrays import Floats
+from app.engine.arrays import Floats, Ints
+from app.engine.blend import LENGTHS
+from app.engine.kernels import compiled
 from app.engine.manifest import NEW_ITEM, Weights
 from training.blend.pools import Pool
 from training.signals.base import Channels, Neighbors, Prior
 
-_PRIOR_FACTORS = (1.0, 0.85, 0.7)
-_NEIGHBOR_FACTORS = (1.0, 1.5, 2.0, 3.0)
-_OWN_FACTORS = (0.4, 2.0)
-_ROUNDS = 2
-# Dozens of changes are tried, and by one standard error several would win by chance.
-_STANDARD_ERRORS = 2
-# Lists with twice as many different items are worth 3.5% of NDCG, up to a point.
-_WORTH_OF_VARIETY = 0.05
-_VARIED_ENOUGH = 1.4
 _FEWEST_CASES = 300
+# The likelihood is mostly earned far down the list, where popularity is the safest guess and a
+# wrong neighbor is costly. So the climb starts from its weights times these.
+_FACTORS = {Prior: 0.85, Neighbors: 2.0}
+# In units of one user's NDCG: the pull toward the start, and of a channel's lengths to each other.
+_TOWARD_START = 5.0
+_TOWARD_EACH_OTHER = 20.0
+# Two items swap places over a gap of this share of the scores' spread.
+_SOFTNESS = 0.2
+_HALF_WORTH_AT_RANK = 4.0
+_STEPS = 25
+# NDCG is so flat around its peak that this much less of the priors costs none, and a fifth more
+# different items are listed.
+_FOR_VARIETY = 0.85
 
 
 def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
-    """Rescale the channels for NDCG: first by kind, then one by one where that clearly helps.
-
-    The likelihood is mostly earned far down the list, where popularity and broad tastes are the
-    safest guess.
-    """
-    if len(pool.mix) < _FEWEST_CASES or not weights.keys() - {NEW_ITEM}:
-        return weights
-    names = [name for name in weights if name != NEW_ITEM]
-    parts = np.array([pool.scores({name: weights[name]}) for name in names])
+    """Any channel of a signal that the weights use may get a weight."""
+    signals = {name.partition(".")[0] for name in weights}
+    names = [n for n in pool.features if n.partition(".")[0] in signals and n != NEW_ITEM]
     is_new = pool.features.get(NEW_ITEM, np.zeros_like(pool.stands_for))
     usual = pool.is_answer & (is_new == 0)
-    if not usual.any():
+    if len(pool.mix) < _FEWEST_CASES or not weights.keys() - {NEW_ITEM} or not usual.any():
         return weights
-    lacking = parts[:, usual].mean(axis=1) * [isinstance(channels[n], Prior) for n in names]
+    unused = [0.0] * len(LENGTHS)
+    fitted = np.array([weights.get(name, unused) for name in names])
+    is_prior = np.array([isinstance(channels[name], Prior) for name in names])
+    features = np.stack([pool.features[name] for name in names], axis=-1)
 
-    def for_new(factors: Floats) -> Weights:
-        """A new item keeps its distance from a usual answer, so no gain comes from moving it."""
-        if NEW_ITEM not in weights:
-            return {}
-        return {NEW_ITEM: np.maximum(weights[NEW_ITEM] + (factors - 1) @ lacking, 0).tolist()}
+    # A new item keeps its distance from a usual answer, so no gain comes from moving it.
+    lacking = features[usual].mean(axis=0) * is_prior
+    distance = weights.get(NEW_ITEM, unused) - lacking @ fitted
+    features += is_new[:, :, None] * lacking
 
-    def worth(factors: Floats) -> Floats:
-        """For each user."""
-        scores = np.tensordot(factors.astype(np.float32), parts, 1) + pool.scores(for_new(factors))
-        variety = min(pool.variety(scores), _VARIED_ENOUGH)
-        return pool.gains(scores) * float(variety**_WORTH_OF_VARIETY)
+    start = fitted * [[_FACTORS.get(type(channels[name]), 1.0)] for name in names]
+    best = _climbed(start, features, is_new * (pool.mix @ distance)[:, None], pool)
+    best[is_prior] *= _FOR_VARIETY
+    found = dict(zip(names, best, strict=True))
+    if NEW_ITEM in pool.features:
+        found[NEW_ITEM] = np.maximum(distance + lacking @ best, 0)
+    return {name: row.tolist() for name, row in found.items() if row.any()}
 
-    by_kind = [
-        np.array([{Prior: prior, Neighbors: near}.get(type(channels[n]), 1.0) for n in names])
-        for prior, near in product(_PRIOR_FACTORS, _NEIGHBOR_FACTORS)
-    ]
-    factors = max(by_kind, key=lambda tried: worth(tried).mean())
-    held = worth(factors)
-    for _, channel, factor in product(range(_ROUNDS), range(len(names)), _OWN_FACTORS):
-        tried = factors.copy()
-        tried[channel] *= factor
-        gain = worth(tried) - held
-        if gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain)):
-            factors, held = tried, held + gain
-    rescaled = {n: (f * np.array(weights[n])).tolist() for n, f in zip(names, factors, strict=True)}
-    return weights | rescaled | for_new(factors)
+
+def _climbed(start: Floats, features: Floats, fixed: Floats, pool: Pool) -> Floats:
+    """Weights as `start` has them, (channels, lengths), for scores to which `fixed` is added."""
+    features = features - features.mean(axis=1, keepdims=True)
+    fixed = (fixed - fixed.mean(axis=1, keepdims=True)).astype(np.float32)
+    spread = np.maximum(np.sqrt(np.square(features).mean(axis=(0, 1))), 1e-3)[:, None]
+    step = max(np.linalg.norm(start * spread) / len(LENGTHS) ** 0.5, 1e-9) / spread
+    cases, places = pool.counted_answers
+    worth = (np.where(pool.shortened, 0.5, 1.0) / pool.ideal(30))[cases]
+    between = np.diff(np.eye(len(LENGTHS)), axis=0)
+    precision = _TOWARD_START * np.eye(len(LENGTHS)) + _TOWARD_EACH_OTHER * between.T @ between
+
+    def loss(moves: Floats) -> tuple[float, Floats]:
+        moves = moves.reshape(start.shape)
+        by_case = pool.mix @ (start + moves * step).T.astype(np.float32)
+        scores = (features @ by_case[:, :, None])[:, :, 0] + fixed
+        gap = np.float32(max(_SOFTNESS * np.sqrt(np.square(scores).mean()), 1e-9))
+        scores /= gap
+        gain, slopes = _soft_gain(scores, pool.rivals, cases, places, worth)
+        # The gap widens with the scores, so nothing is gained by scaling them all.
+        slopes -= scores * np.float32(_SOFTNESS**2 * (slopes * scores).mean())
+        by_weight = (slopes[:, None] @ features)[:, 0].T @ pool.mix * step / gap
+        pulled = moves @ precision
+        return (pulled * moves).sum() / 2 - gain, (pulled - by_weight).ravel()
+
+    lowest = [(least, None) for least in (-start / step).ravel()]
+    options = {"maxiter": _STEPS, "ftol": 1e-5}
+    moves = minimize(loss, np.zeros(start.size), jac=True, bounds=lowest, options=options).x
+    best = start + moves.reshape(start.shape) * step
+    return np.asarray(best * (best > 1e-6 * step))
+
+
+@compiled
+def _soft_gain(
+    scores: Floats, stands_for: Floats, cases: Ints, places: Ints, worth: Floats
+) -> tuple[float, Floats]:
+    """What the answers earn at their ranks, and its slope in each score.
+
+    An item is wholly ahead of an answer from one point more on, and wholly behind at one less.
+    """
+    total, slopes = 0.0, np.zeros_like(scores)
+    steepness, one = np.empty(scores.shape[1], np.float32), np.float32(1)
+    for answer, case in enumerate(cases):
+        own, rank = scores[case, places[answer]], np.float32(0.5)
+        for place in range(scores.shape[1]):
+            lead, count = min(max(scores[case, place] - own, -one), one), stands_for[case, place]
+            rank += count * (np.float32(2) + lead * (np.float32(3) - lead * lead)) / np.float32(4)
+            steepness[place] = count * np.float32(0.75) * (one - lead * lead)
+        earned = worth[answer] * _HALF_WORTH_AT_RANK / (_HALF_WORTH_AT_RANK + rank)
+        per_rank = np.float32(earned / (_HALF_WORTH_AT_RANK + rank))
+        for place in range(scores.shape[1]):
+            slopes[case, place] -= per_rank * steepness[place]
+        slopes[case, places[answer]] += per_rank * steepness.sum()
+        total += earned
+    return total, slopes
