@@ -2,6 +2,8 @@
 
 from datetime import UTC, date, datetime
 
+FIRST_SECOND = -6e10
+"""In the year 68. Earlier dates are placeholders, and overflow when a zone is applied."""
 LAST_SECOND = 1e11
 """As seconds this is the year 5138, and as milliseconds 1973."""
 

@@ -7,7 +7,7 @@ from app.engine.answers import as_json
 from app.engine.live.changes import Change, checked
 from app.engine.query import NewItem, Query, ScoreQuery
 from app.engine.recommender import Recommender
-from app.engine.scoring import score_json
+from app.engine.score_answers import score_json
 from tests.planted import TASTES, WORDS, planted_items
 
 

@@ -18,7 +18,7 @@ from app.engine.answers import as_json
 from app.engine.bundle import Bundle
 from app.engine.query import Query, ScoreQuery
 from app.engine.recommender import Recommender
-from app.engine.scoring import score_json
+from app.engine.score_answers import score_json
 from training.neural.jobs import has_extra
 from training.signals import SIGNALS
 

@@ -17,8 +17,8 @@ from app.profiles.records import Event, Served, user_key
 from app.settings import Settings
 from tests.planted import Planted, planted_items, planted_likes, write_csv, write_project
 from training.config import load_config
+from training.data.dating import items_time
 from training.data.tables import Tables
-from training.dating import items_time
 
 NOON = 1_706_702_400
 ODD = ["=1+1", " padded ", "padded", "007", 'a,"b"\r\n', "安\0", "-", "a|b", "1.2E+5", '="007"']

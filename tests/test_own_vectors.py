@@ -1,5 +1,7 @@
 """Vectors that come with the catalog."""
 
+import time
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,8 +9,13 @@ import pytest
 import segue
 from app.engine.encoder import Encoder
 from app.engine.items import Item
+from app.profiles import store_for
+from app.profiles.item_log import ItemChange
+from app.settings import Settings
 from tests.live import Live
 from tests.planted import TASTES, Planted, planted_items, taste_of, write_project
+from training.config import load_config
+from training.data.tables import Tables
 
 CATALOGS = {domain: planted_items(domain, 40) for domain in ("movies", "books")}
 BOOK_IDS = [item["id"] for item in CATALOGS["books"]]
@@ -72,6 +79,26 @@ def test_vectors_unrelated_to_the_text_leave_a_text_to_its_words(tmp_path, capsy
     assert "space-b7" in built.ids(likes=built.movies_of("noir", 1), k=3)
     assert meaning(built, "unheardof") < 0.05 * meaning(built, "nebula")
     assert built.share_of("space", built.recommend(text="nebula")) == 1
+
+
+def test_an_export_keeps_the_vectors_or_says_why_not(tmp_path, capsys, run):
+    config, out = project(tmp_path / "team", lambda item: [1, 2]), tmp_path / "out"
+
+    def exported():
+        assert segue.main(["export", "--out", str(out), "--config", str(config)]) == 0
+        catalogs = Tables.read(load_config(out / "segue.toml")).catalogs.values()
+        return [bool(catalog.vectors) for catalog in catalogs], capsys.readouterr().out
+
+    assert exported()[0] == [True, True]
+    store = store_for(Settings())
+    store.open()
+    run(store.items.write([ItemChange("books", "noir-b0", None, time.time())]))
+    assert exported()[0] == [True, True]
+    run(store.items.write([ItemChange("books", "new", {"title": "Rum"}, time.time())]))
+    run(store.aclose())
+    kept, said = exported()
+    assert kept == [False, False]
+    assert "Your vectors lack the items that were added live" in said
 
 
 def books(last=(1.0, 2.0), ids=BOOK_IDS, usual=(1.0, 2.0)):

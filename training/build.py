@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from app.engine.bundle import Bundle
-from app.engine.manifest import POPULAR, SEGMENTED
+from app.engine.manifest import SEGMENTED
 from app.errors import SegueError
 from app.settings import Settings
 from training.blend.learn import learn
@@ -79,17 +79,14 @@ def build(
 
 def _signals(config: Config, data: Dataset) -> tuple[list[Signal], dict[str, list[str]]]:
     """The signals to fit, and why each of the others cannot be."""
-    listed = config.model.signals
     usable: list[Signal] = []
     remarks = {}
-    for name in SIGNALS:
-        wanted = not SIGNALS[name].only_if_listed if listed is None else name in listed
-        if wanted or name == POPULAR:
-            signal = config.model.signal(name)
-            if (missing := signal.missing(data)) is None:
-                usable.append(signal)
-            elif listed:
-                raise SegueError(f"The signal {name} needs {missing}.")
-            else:
-                remarks[name] = [f"left out: it needs {missing}"]
+    for name in filter(config.model.wants, SIGNALS):
+        signal = config.model.signal(name)
+        if (missing := signal.missing(data)) is None:
+            usable.append(signal)
+        elif config.model.signals:
+            raise SegueError(f"The signal {name} needs {missing}.")
+        else:
+            remarks[name] = [f"left out: it needs {missing}"]
     return usable, remarks

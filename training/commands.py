@@ -10,8 +10,8 @@ from app.errors import SegueError
 from app.settings import Settings
 from training import build as building
 from training.config import load_config
+from training.data.dating import items_time
 from training.data.tables import Tables
-from training.dating import items_time
 from training.demo.files import EXAMPLE, write_demo
 from training.evaluation.splits import split
 from training.spreading.cluster import connected

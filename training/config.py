@@ -17,6 +17,7 @@ from pydantic import (
 
 from app.engine.feedback import STANDARD_MEANINGS, Meaning
 from app.engine.items import Kind
+from app.engine.manifest import POPULAR
 from app.errors import SegueError, shown, unknown
 from app.schema import Strict, describe
 from training.encoders.fetch import DEFAULT_ENCODER
@@ -122,6 +123,12 @@ class ModelConfig(Strict):
             if own.get("word_vectors"):
                 own["word_vectors"] = str(_beside_config(Path(str(own["word_vectors"])), info))
         return self
+
+    def wants(self, name: str) -> bool:
+        """Whether a build is to fit this signal, if the data supports it."""
+        if self.signals is None:
+            return not SIGNALS[name].only_if_listed
+        return name in (*self.signals, POPULAR)
 
     def signal(self, name: str) -> Signal:
         return SIGNALS[name].model_validate(self.__pydantic_extra__.get(name, {}))

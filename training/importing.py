@@ -17,10 +17,10 @@ from app.settings import Settings
 from training.batching import batches
 from training.config import load_config
 from training.data.notes import account
+from training.data.stored_rows import stored_rows
 from training.data.tables import Tables
 from training.exporting import folder
 from training.exporting.restoring import restore
-from training.stored_rows import stored_rows
 from training.work import progress
 
 

@@ -15,7 +15,7 @@ from app.engine import answers
 from app.engine.bundle import Bundle
 from app.engine.profile import Profile
 from app.engine.recommender import Recommendation
-from app.engine.scoring import score_json
+from app.engine.score_answers import score_json
 from app.profiles import store_for
 from app.profiles.served import ServedLog
 from app.profiles.store import Served

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from app.api.catching_up import CatchingUp, Key
 from app.api.following import Follower
 from app.api.metrics import Metrics
+from app.background import in_background
 from app.engine.recommender import Recommender
 from app.profiles.live_items import LiveItems
 from app.profiles.store import ProfileStore
@@ -46,13 +47,8 @@ class Serving:
     async def running(self) -> AsyncIterator[None]:
         await self._measure()
         steps = (self._follow_bundles, self.catch_up, self._measure)
-        tasks = [asyncio.create_task(_repeat(step)) for step in steps]
-        try:
+        async with in_background(*map(_repeat, steps)):
             yield
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
 
     async def _poll(self) -> None:
         update = await self.live.poll()

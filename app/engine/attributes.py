@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from app.engine.items import Kind, Value, split_list
 from app.engine.places import LIMITS
 from app.errors import SegueError, shown, unknown
-from app.moments import from_any
+from app.moments import FIRST_SECOND, from_any
 
 Attributes = Mapping[str, str | list[str] | None]
 
 _LIMITS = {**LIMITS, "year": 9999}
-_FIRST_SECOND = -62_135_596_800
 
 
 def typed(
@@ -53,4 +52,4 @@ def number_of(value: float | str, kind: Kind) -> float | None:
         number = round(from_any(value), 6) if kind == "date" else float(value)
     except (ValueError, OverflowError):
         return None
-    return number if math.isfinite(number) and (kind != "date" or number > _FIRST_SECOND) else None
+    return number if math.isfinite(number) and (kind != "date" or number > FIRST_SECOND) else None

@@ -83,7 +83,9 @@ def _verified(path: Path) -> Manifest:
     try:
         fields = orjson.loads((path / manifest.FILE).read_bytes())
         if fields["format"] != manifest.FORMAT:
-            raise ValueError(f"it has format {fields['format']}, and this Segue reads format 1")
+            raise ValueError(
+                f"it has format {fields['format']}, and this Segue reads format {manifest.FORMAT}"
+            )
         read = Manifest.model_validate(fields)
         for name, expected in read.checksums.items():
             if checksum(path / name) != expected:

@@ -64,6 +64,13 @@ def described(folder: Path) -> Manifest | None:
         return None
 
 
+def current_manifest(models: Path) -> Manifest | None:
+    try:
+        return described(current(models))
+    except SegueError:
+        return None
+
+
 def folder_of(models: Path, version: str) -> Path:
     if not _NAME.fullmatch(version):
         raise SegueError(f"{shown(version)} is not the name of a version in {models}.")

@@ -1,6 +1,6 @@
 """The second look at a short list, by models that are too slow for a whole catalog."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from app.engine.arrays import Floats, Ints
 from app.engine.blend import length_mix
 from app.engine.manifest import Weights
-from app.engine.profile import Profile
-from app.engine.signals.base import Judge, Opinion
+from app.engine.signals.base import Opinion
 
 SHORT_LIST = 100
 """This many items are reordered at a time, so a list's start does not depend on its length."""
@@ -23,13 +22,16 @@ class Reranking:
 
     @classmethod
     def blended(
-        cls, weights: Sequence[Weights], judges: Mapping[str, Judge], profile: Profile, target: int
+        cls,
+        weights: Sequence[Weights],
+        judges: Iterable[str],
+        opinion_of: Callable[[str], Opinion | None],
     ) -> "Reranking | None":
         """`weights` has one entry for the source domain of each item that pulls."""
         mix, opinions = length_mix(len(weights)), []
-        for name, judge in judges.items():
+        for name in judges:
             weight = sum(own[name] @ mix for own in weights if name in own)
-            if weight and (opinion := judge.opinion(profile, target)):
+            if weight and (opinion := opinion_of(name)):
                 opinions.append((float(weight) / len(weights), opinion))
         return cls(1.0, opinions) if opinions else None
 

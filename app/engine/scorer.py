@@ -1,5 +1,6 @@
 """From what is known of a user to scores for every item of a target."""
 
+from functools import partial
 from typing import NamedTuple
 
 from app.engine.arrays import Floats
@@ -24,6 +25,8 @@ class User(NamedTuple):
     profile: Profile
     values: dict[str, Value]
     ignored: list[Ignored]
+    opinions: dict[str, Opinion | None]
+    """By judge, those that were asked so far."""
 
 
 class Scorer:
@@ -48,7 +51,7 @@ class Scorer:
             given = taste.attributes or {}
             kept = {name: value for name, value in profile.attributes.items() if name not in given}
             values = typed(kept, kinds, strict=False) | typed(given, kinds)
-        return User(profile, values, ignored)
+        return User(profile, values, ignored, {})
 
     def lover_of(self, liked: str | Reference, target: str) -> User:
         """Someone who likes this item, and of whom nothing else is known."""
@@ -82,18 +85,18 @@ class Scorer:
         first = BLEND if judge and not judge.scores_all else taste.model
         scores = Scores(blend, first, user.profile.active(), from_text, self._exhaustive)
         if self.bundle.judges:
-            self._judge(scores, taste, user.profile)
+            self._judge(scores, taste, user)
         return scores if scores.personal else Scores(blend, POPULAR, _NOBODY)
 
-    def _judge(self, scores: Scores, taste: Taste, profile: Profile) -> None:
-        judges, target = self._judges, self._names.index(taste.target)
+    def _judge(self, scores: Scores, taste: Taste, user: User) -> None:
+        opinion_of = partial(self._opinion, taste, user)
         if taste.model == BLEND:
             by_source = self.bundle.manifest.domains[taste.target].reranking
             sources = self.bundle.catalog.positions(scores.profile.keys).tolist()
             weights = [by_source.get(self._names[source], {}) for source in sources]
-            if reranking := Reranking.blended(weights, judges, profile, target):
+            if reranking := Reranking.blended(weights, self._judges, opinion_of):
                 scores.rerank_by(reranking)
-        elif (judge := judges.get(taste.model)) and (opinion := judge.opinion(profile, target)):
+        elif taste.model in self._judges and (opinion := opinion_of(taste.model)):
             if self.bundle.judges[taste.model].scores_all:
                 scores.add(opinion)
             else:
@@ -101,11 +104,16 @@ class Scorer:
 
     def rater(self, taste: Taste, user: User) -> Opinion | None:
         """What predicts this user's ratings: the model that is asked for, or else any that can."""
-        judges, target = self._judges, self._names.index(taste.target)
-        for name in sorted(judges, key=lambda name: name != taste.model):
-            if judges[name].rates(target):
-                return judges[name].opinion(user.profile, target)
+        for name in sorted(self._judges, key=lambda name: name != taste.model):
+            if self._judges[name].rates(self._names.index(taste.target)):
+                return self._opinion(taste, user, name)
         return None
+
+    def _opinion(self, taste: Taste, user: User, name: str) -> Opinion | None:
+        if name not in user.opinions:
+            target = self._names.index(taste.target)
+            user.opinions[name] = self._judges[name].opinion(user.profile, target)
+        return user.opinions[name]
 
     def history(self, target: str, user: User) -> Scores:
         """The blend of the signals that read a history."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from app.background import in_background
 from app.profiles.edits import keep_lists
 from app.profiles.outages import StoreUnavailableError
 from app.profiles.records import Served
@@ -48,13 +49,10 @@ class ServedLog:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(self._keep_flushing()), asyncio.create_task(self._sweep())]
         try:
-            yield
+            async with in_background(self._keep_flushing(), self._sweep()):
+                yield
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
             await self.flush()
 
     async def _keep_flushing(self) -> None:

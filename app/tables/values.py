@@ -10,7 +10,7 @@ import polars as pl
 from dateutil import parser
 
 from app.errors import SegueError
-from app.moments import LAST_SECOND, seconds_of
+from app.moments import FIRST_SECOND, LAST_SECOND, seconds_of
 from app.tables.table import LINE, Table
 
 Reading = Callable[[str], float]
@@ -27,7 +27,6 @@ _ROWS_SAMPLED = 10_000
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _SPREADSHEET_DAYS = (20_000, 80_000)
 _SPREADSHEET_EPOCH = 25_569
-_FIRST_SECOND = -6e10
 _LAST_YEAR = 9999
 
 
@@ -92,7 +91,7 @@ def times(table: Table, column: str) -> pl.Series:
 def _counted_times(table: Table, column: str, counted: pl.Series) -> pl.Series:
     for _ in ("milliseconds", "microseconds", "nanoseconds"):
         counted = (counted / 1000).zip_with(counted.abs() > LAST_SECOND, counted)
-    if len(wrong := table.frame[column].filter(~counted.is_between(_FIRST_SECOND, LAST_SECOND))):
+    if len(wrong := table.frame[column].filter(~counted.is_between(FIRST_SECOND, LAST_SECOND))):
         raise table.fault(column, wrong[0], "is not a date")
     return counted
 

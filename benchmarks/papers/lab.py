@@ -24,8 +24,6 @@ from training.evaluation.metrics import Estimate, estimate
 from training.evaluation.questions import Question, Task
 from training.evaluation.run import Evaluation, Plan
 
-RERANKERS = ("tecdr", "dsam")
-
 _K = 10
 
 

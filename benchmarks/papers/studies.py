@@ -12,8 +12,9 @@ from app.engine.encoder import Pooling
 from app.engine.manifest import BLEND, POPULAR
 from app.engine.profile import Profile
 from app.engine.recommender import Recommender
+from app.engine.signals import RERANKERS
 from app.settings import Settings
-from benchmarks.papers.lab import RERANKERS, Lab, Row, Rows, measure
+from benchmarks.papers.lab import Lab, Row, Rows, measure
 from training.encoders.files import EncoderFiles
 from training.encoders.vectors import encode_texts
 from training.evaluation.lists import Ranker

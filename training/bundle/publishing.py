@@ -12,7 +12,6 @@ from filelock import FileLock
 from app.engine import releases
 from app.engine.bundle import Bundle
 from app.engine.recommender import Recommender
-from app.errors import SegueError
 from training.bundle.collapse import collapses
 
 _UNFINISHED = ".unfinished"
@@ -40,20 +39,14 @@ def publish(
             with releases.pointer_lock(models):
                 (staging / version).rename(final)
                 releases.flush(final.parent)
-                faults = _faults(bundle, models)
+                before = releases.current_manifest(models)
+                faults = list(collapses(bundle.manifest, before)) if before else []
                 if promote and not faults:
                     releases.point_to(models, version)
                 _prune(models, version, keep, staging)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
     return bundle, faults
-
-
-def _faults(bundle: Bundle, models: Path) -> list[str]:
-    with suppress(SegueError):
-        if current := releases.described(releases.current(models)):
-            return list(collapses(bundle.manifest, current))
-    return []
 
 
 def _prune(models: Path, built: str, keep: int, trash: Path) -> None:

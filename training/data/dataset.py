@@ -130,9 +130,14 @@ class Dataset:
         return self.matrix(self.events.weights * (self.events.verdicts == Verdict.LIKE))
 
     @cached_property
+    def met(self) -> Mask:
+        """The events that a user chose. Even a dislike says what kind of thing they pick."""
+        return np.asarray(self.events.verdicts != Verdict.SHOWN)
+
+    @cached_property
     def contacts(self) -> csr_matrix:
-        """(users, keys). Even a dislike says what kind of thing a user picks."""
-        return self.matrix((self.events.verdicts != Verdict.SHOWN).astype(np.float32))
+        """(users, keys), of the events that were `met`."""
+        return self.matrix(self.met.astype(np.float32))
 
     def matrix(self, values: Floats) -> csr_matrix:
         """(users, keys), from one value for each event."""

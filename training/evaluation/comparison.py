@@ -7,6 +7,7 @@ import numpy as np
 
 from app.engine.feedback import Verdict
 from app.engine.manifest import BLEND, POPULAR, SEGMENTED
+from app.engine.signals import RERANKERS
 from training.data.dataset import Dataset, Users
 from training.evaluation.lists import Lists, Served
 from training.evaluation.metrics import estimate, rating_errors
@@ -30,7 +31,7 @@ def compare(
     ndcg = {name: lists.metrics["ndcg"] for name, lists in found.items()}
     # These read the blend, so they are no single signals.
     best = max(
-        (name for name in found if name not in (BLEND, SEGMENTED, "tecdr", "dsam")),
+        (name for name in found if name not in (BLEND, SEGMENTED, *RERANKERS)),
         key=lambda name: ndcg[name].mean(),
     )
     fans = data.likes[:, task.target.span].getnnz(axis=0)

@@ -10,7 +10,7 @@ from app.engine.arrays import Floats, Mask
 from app.engine.profile import Profile
 from app.engine.query import MOST_CANDIDATES, MOST_RESULTS, Query, ScoreQuery
 from app.engine.recommender import Recommendation, Recommender
-from app.engine.scoring import score_json
+from app.engine.score_answers import score_json
 from training.evaluation.metrics import ranking_metrics
 from training.evaluation.questions import Question, Task
 from training.work import blocks

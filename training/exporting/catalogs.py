@@ -17,6 +17,10 @@ class Catalog:
         self._changes = {c.item_id: c.item for c in changes if cells.holds_id(c.item_id)}
         self._mentioned: set[str] = set()
 
+    @property
+    def has_added_items(self) -> bool:
+        return any(map(self.admits, self._changes.keys() - (self._base or {})))
+
     def admits(self, item_id: str) -> bool:
         """Whether the table will have the item. With no file, it has any that is asked about."""
         if item_id in self._changes:

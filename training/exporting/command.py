@@ -7,6 +7,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from app.engine.feedback import STANDARD_MEANINGS
+from app.engine.releases import current_manifest
 from app.errors import shown
 from app.profiles import store_for
 from app.profiles.item_log import ItemChange, Position, catch_up
@@ -14,17 +15,16 @@ from app.profiles.store import ProfileStore, Record
 from app.settings import Settings
 from training.config import Config, load_config
 from training.data.dataset import Users
+from training.data.dating import items_time
 from training.data.notes import account
 from training.data.tables import Tables
-from training.dating import items_time
 from training.exporting import backup
 from training.exporting.catalogs import Catalog
 from training.exporting.cells import holds_id
-from training.exporting.config import config_text
+from training.exporting.config import carried_vectors, config_text
 from training.exporting.folder import BACKUP, CONFIG, HISTORY, Draft, drafting
 from training.exporting.history import History
 from training.exporting.sheets import Sheets
-from training.serving import served_manifest
 
 # A change is dated before it is written, and by another machine's clock. So the latest ones stay
 # live although the export has them, which does no harm.
@@ -73,11 +73,17 @@ async def _export(draft: Draft, config: Config | None, settings: Settings) -> li
         for row in catalog.rows():
             draft.add(catalog.file, row)
             draft.item_times[catalog.file] = max(as_of - _IN_FLIGHT_SECONDS, times.get(name, 0))
-    manifest = served_manifest(settings)
+    manifest = current_manifest(settings.models)
     meanings = config.meanings if config else manifest.events if manifest else STANDARD_MEANINGS
     if strange := sorted(sheets.types - meanings.keys()):
         names = ", ".join(map(shown, strange))
         remarks.append(f"Before a build, give the meaning of {names} under [events].")
+    has_vectors = config and any(domain.vectors for domain in config.domains.values())
+    if config and has_vectors and not carried_vectors(config, catalogs):
+        remarks.append(
+            "Your vectors lack the items that were added live, so a build will encode every text. "
+            "To use yours, add those items to them, and set `vectors` on each domain."
+        )
     (draft.path / CONFIG).write_text(config_text(draft, catalogs, meanings, own), "utf-8")
     return remarks
 

@@ -7,6 +7,7 @@ from typing import Any
 import tomlkit
 
 from app.engine.feedback import STANDARD_MEANINGS, Meaning
+from training.config import Config
 from training.data.tables import Tables
 from training.exporting.catalogs import Catalog
 from training.exporting.folder import EVENTS, HISTORY, SHOWN, USERS, Draft
@@ -31,6 +32,8 @@ def config_text(
         "users": _users(own) if USERS in draft.rows else None,
     }
     if own:
+        for name, path in carried_vectors(own.config, catalogs).items():
+            fields["domains"][name]["vectors"] = str(path.resolve())
         fields["model"] = own.config.model.model_dump(exclude_unset=True, exclude_none=True)
         if (encoder := Path(own.config.model.encoder)).is_dir():
             fields["model"]["encoder"] = str(encoder.resolve())
@@ -40,6 +43,13 @@ def config_text(
             if value is not None
         }
     return tomlkit.dumps({name: value for name, value in fields.items() if value})
+
+
+def carried_vectors(config: Config, catalogs: Mapping[str, Catalog]) -> dict[str, Path]:
+    """The team's files of vectors, by domain. A build needs one for every item, or for none."""
+    if any(catalog.has_added_items for catalog in catalogs.values()):
+        return {}
+    return {name: domain.vectors for name, domain in config.domains.items() if domain.vectors}
 
 
 def _domain(name: str, catalog: Catalog, draft: Draft, own: Tables | None) -> dict[str, Any]:

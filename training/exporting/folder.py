@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from app.engine.releases import flush
 from app.errors import SegueError
 from app.profiles.store import FORMAT
-from training.dating import STAMP, checksum
+from training.data.dating import STAMP, checksum
 
 CONFIG = "segue.toml"
 BACKUP = "store.jsonl.gz"

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from app.profiles.records import Event, Marks, Record, user_key
+from training.data.stored_rows import stored_rows
 from training.data.tables import Tables
 from training.exporting.catalogs import Catalog
-from training.stored_rows import stored_rows
 
 
 class History:

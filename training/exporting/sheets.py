@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from app.engine.feedback import Meaning
+from app.moments import FIRST_SECOND
 from app.profiles.records import Event, Record
 from training.data.dataset import Users
 from training.exporting import cells
@@ -11,7 +12,6 @@ from training.exporting.catalogs import Catalog
 from training.exporting.folder import EVENTS, SHOWN, USERS, Draft
 
 LOWEST_RATING = 0.5
-_FIRST_SECOND = -6e10
 
 
 class Sheets:
@@ -74,7 +74,7 @@ class Sheets:
             "item_id": event.item_id,
             "rating": event.rating and max(event.rating, LOWEST_RATING),
             "type": type,
-            "timestamp": event.time if event.when >= _FIRST_SECOND else None,
+            "timestamp": event.time if event.when >= FIRST_SECOND else None,
             "event_id": event.event_id,
             "request_id": event.request_id,
         }

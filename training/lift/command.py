@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 
 from app.engine.feedback import STANDARD_MEANINGS
+from app.engine.releases import current_manifest
 from app.errors import SegueError, shown
 from app.moments import from_iso
 from app.profiles import store_for
@@ -13,14 +14,13 @@ from app.profiles.store import ProfileStore
 from app.settings import Settings
 from training.lift.report import Report
 from training.lift.tally import Tally
-from training.serving import served_manifest
 
 
 def lift(
     control: str | None, conversion: Sequence[str] | None, since: str | None, as_json: bool
 ) -> None:
     settings = Settings.read()
-    manifest = served_manifest(settings)
+    manifest = current_manifest(settings.models)
     meanings = manifest.events if manifest else STANDARD_MEANINGS
     tally = Tally(meanings, conversion, LONG_AGO if since is None else _seconds(since))
     asyncio.run(_count(store_for(settings), tally))

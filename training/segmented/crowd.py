@@ -86,12 +86,12 @@ def _holders(data: Dataset, users: Ints, items: Items) -> tuple[dict[str, int], 
 def _kinds(data: Dataset, target: Domain, items: Items, seed: int) -> Floats:
     """What kind of item each is: by its users, its labels and its text."""
     graph = Graph(dimensions=_GRAPH_DIMENSIONS)
-    parts = [graph.regions(data, seed)[target.span], items.meanings]
+    parts = [graph.regions(data, seed)[target.span].astype(np.float32), items.meanings]
     held = items.labels
     labels = csc_matrix((held.weights, held.rows, held.ends), (len(target), len(held.ends) - 1))
     if labels.nnz:
         labels = labels[:, labels.getnnz(axis=0) > 0]
-        left, sizes, _ = leading_singular(labels, min(_DIMENSIONS, *labels.shape), seed, rounds=7)
-        vectors = unit(left * np.sqrt(sizes))
+        sizes, axes = leading_singular(labels, min(_DIMENSIONS, *labels.shape), seed, rounds=7)
+        vectors = unit(labels @ axes / np.sqrt(sizes + 1e-6))
         parts.append(typical_length_one(vectors - vectors.mean(axis=0)))
     return np.hstack(parts)

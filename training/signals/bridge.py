@@ -12,6 +12,7 @@ from training.data.dataset import Dataset, Domain
 from training.signals.base import Channels, Context, Fit, Signal, Vectors
 from training.signals.content import Content
 from training.signals.matrices import (
+    COLUMNS_AT_ONCE,
     FEWEST_IN_A_GROUP,
     averaging,
     by_blocks,
@@ -27,7 +28,6 @@ from training.work import blocks, in_parallel
 
 # An item's own text counts for this many of its users.
 _OWN_TEXT = 2.0
-_COLUMNS_AT_ONCE = 16
 _USERS_AT_ONCE = 1_024
 _DRAWS = 100_000
 
@@ -120,7 +120,7 @@ def _audience(data: Dataset, texts: Floats) -> Floats:
         own = texts[:, part] / np.maximum(lengths, 1e-12, dtype=np.float32)
         return np.asarray((users @ (tastes @ own) + _OWN_TEXT * own) / counts, np.float16)
 
-    return np.hstack(list(in_parallel(columns, blocks(texts.shape[1], _COLUMNS_AT_ONCE))))
+    return np.hstack(list(in_parallel(columns, blocks(texts.shape[1], COLUMNS_AT_ONCE))))
 
 
 def _directions(vectors: Floats) -> Features:

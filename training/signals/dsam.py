@@ -19,7 +19,7 @@ from training.neural.jobs import place_for
 from training.neural.settings import DsamSettings
 from training.signals.base import Context, Fit
 from training.signals.matrices import principal_axes
-from training.signals.neural import Neural, met, reranker
+from training.signals.neural import Neural, reranker
 from training.signals.word_vectors import fasttext_vectors
 
 _MOST_WORDS = 30_000
@@ -42,9 +42,9 @@ class Dsam(Neural, DsamSettings):
     def fit(self, data: Dataset, context: Context) -> Fit:
         texts = [_words(_telling_first(item)) for item in data.items]
         reviews: list[list[str]] = [[]]
-        review_of = np.zeros(met(data).sum(), np.int64)
+        review_of = np.zeros(data.met.sum(), np.int64)
         for event, review in enumerate(
-            () if data.reviews is None else data.reviews.filter(met(data))
+            () if data.reviews is None else data.reviews.filter(data.met)
         ):
             if review and (words := _words(review)):
                 review_of[event] = len(reviews)

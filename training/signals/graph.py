@@ -7,7 +7,7 @@ from scipy.sparse import block_diag, csr_matrix, hstack, identity, vstack
 from app.engine.arrays import Floats, Ints, unit
 from training.data.dataset import Dataset, Domain
 from training.signals.base import Channels, Context, Fit, Neighbors, Signal, Vectors
-from training.signals.matrices import averaging, evenly, leading_singular, scaled, sums
+from training.signals.matrices import averaging, by_blocks, evenly, leading_singular, scaled, sums
 from training.signals.tables import Table, above_cut, strongest, top_products
 
 _FAN_OUT = 48
@@ -45,7 +45,7 @@ class Graph(Signal):
         return float((first + later + spectrum) / 3e8)
 
     def fit(self, data: Dataset, context: Context) -> Fit:
-        spectral = self.regions(data, context.seed).astype(np.float16)
+        spectral = self.regions(data, context.seed)
         to_users, to_items = averaging(data.likes.T.tocsr()), averaging(data.likes)
         step = [top_products(to_users, to_items[:, d.span], _FAN_OUT) for d in data.domains]
         # A like with many users says more than a rare one, whose few neighbors are chance.
@@ -101,9 +101,9 @@ class Graph(Signal):
         contacts = data.contacts
         users, items = ((sums(contacts, axis) + self.smoothing) ** -0.5 for axis in (1, 0))
         count = min(self.dimensions + 1, *contacts.shape)
-        _, values, axes = leading_singular(scaled(contacts, users, items), count, seed, rounds=6)
-        vectors = unit(
-            axes[1:].T * (values[1:] / values[0]) ** self.decay
-        )  # The first axis is mere popularity.
+        values, axes = leading_singular(scaled(contacts, users, items), count, seed, rounds=7)
+        # The first axis is mere popularity.
+        weights = (values[1:] / values[0]) ** self.decay
+        vectors = by_blocks(lambda part: unit(axes[part, 1:] * weights), data.size)
         vectors[contacts.getnnz(axis=0) == 0] = 0
         return vectors

@@ -5,16 +5,18 @@ from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_matrix, diags
-from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import ThreadpoolController
 
 from app.engine.arrays import Floats, Ints
 from training.work import blocks, in_parallel
 
 ROWS_AT_ONCE = 8_192
+COLUMNS_AT_ONCE = 16
+"""Of a dense array that a sparse one multiplies: a cache line."""
 FEWEST_IN_A_GROUP = 5
 """A bundle says nothing of fewer users than this."""
 _SAMPLE = 30_000
+_SPARE_AXES = 10
 
 # BLAS threads spin while they wait, so beside other work a small decomposition can take minutes.
 _one_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
@@ -63,19 +65,37 @@ def shortened(vectors: Floats, count: int) -> Floats:
 
 def principal_axes(vectors: Floats, count: int) -> Floats:
     """The directions that keep the most of these vectors' inner products, as columns."""
+    return _eigen(vectors)[1][:, :count].copy()
+
+
+def _eigen(vectors: Floats) -> tuple[Floats, Floats]:
+    """Of their second moments, the largest first."""
     gram = (vectors.T @ vectors).astype(np.float64)
     with _one_thread():
-        axes = np.linalg.eigh(gram).eigenvectors
-    return np.asarray(axes[:, ::-1][:, :count], np.float32)
+        values, axes = np.linalg.eigh(gram)
+    return values[::-1].astype(np.float32), axes[:, ::-1].astype(np.float32)
 
 
 def leading_singular(
     matrix: csr_matrix, count: int, seed: int, rounds: int
-) -> tuple[Floats, Floats, Floats]:
-    """Left vectors as columns, values, and right vectors as rows."""
-    with _one_thread():
-        left, values, right = randomized_svd(matrix, count, n_iter=rounds, random_state=seed)
-    return left, values, right
+) -> tuple[Floats, Floats]:
+    """Values, and right vectors as columns, by subspace iteration in one array.
+
+    scikit-learn's `randomized_svd` holds four such arrays, and uses one core.
+    """
+    shape = (matrix.shape[1], min(count + _SPARE_AXES, *matrix.shape))
+    vectors = np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+    def there_and_back(part: slice) -> None:
+        vectors[:, part] = matrix.T @ (matrix @ vectors[:, part])
+
+    for _ in range(rounds):
+        list(in_parallel(there_and_back, blocks(shape[1], COLUMNS_AT_ONCE)))
+        powers, turns = _eigen(vectors)
+        scales = np.maximum(powers, 1e-7 * powers[0] + 1e-30) ** -0.5
+        for rows in in_blocks(vectors):
+            rows[:] = rows @ (turns * scales)
+    return powers[:count].clip(0) ** 0.25, vectors[:, :count]
 
 
 def regularized(gram: Floats, strength: float) -> Floats:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from app.engine.arrays import Folder, Mask
+from app.engine.arrays import Folder
 from app.engine.feedback import Verdict
 from training.data.dataset import Dataset
 from training.neural import jobs
@@ -35,9 +35,9 @@ class Neural(Late):
         self, data: Dataset, context: Context, arrays: jobs.Arrays, **given: object
     ) -> tuple[Folder, str]:
         """The task's outputs, and a remark on the training."""
-        events = data.events[met(data)]
+        events = data.events[data.met]
         histories = {
-            "users": data.users[met(data)],
+            "users": data.users[data.met],
             "keys": events.keys.astype(np.int64),
             "pulls": (events.verdicts == Verdict.LIKE) - 1.0 * (events.verdicts == Verdict.DISLIKE),
             "ratings": events.ratings,
@@ -46,11 +46,6 @@ class Neural(Late):
         given |= {"seed": context.seed, "settings": self.model_dump(exclude={"blend"})}
         outputs = jobs.train(self.name, given, {**histories, **arrays}, context.cache)
         return outputs, f"{outputs.json(jobs.REPORT)['epochs']} epochs"
-
-
-def met(data: Dataset) -> Mask:
-    """The events that a network learns from."""
-    return np.asarray(data.events.verdicts != Verdict.SHOWN)
 
 
 def reranker(

@@ -43,7 +43,7 @@ class UserVectors:
             documents[data.events.keys[event]] += found
         vocabulary = vocabulary_of(documents, _KEYWORDS)
         tfidf = weighed(vocabulary, documents)
-        topics = leading_singular(tfidf, min(_TOPICS, *tfidf.shape), seed, rounds=4)[2].T
+        topics = leading_singular(tfidf, min(_TOPICS, *tfidf.shape), seed, rounds=5)[1]
         blocks = [_genre_shares(data), unit(tfidf @ topics)]
         features = np.hstack(blocks)
         centers = np.zeros((len(data.domains), features.shape[1]), np.float32)

@@ -8,7 +8,6 @@ import numpy as np
 
 from app.commands.terminal import plain
 from app.engine.feedback import Verdict
-from app.engine.manifest import POPULAR
 from app.errors import SegueError
 from training.config import Config, load_config
 from training.data.dataset import Dataset
@@ -64,8 +63,6 @@ def _users(data: Dataset) -> Iterator[str]:
 
 def _signals(config: Config, missing: dict[str, str | None]) -> Iterator[str]:
     yield "Signals"
-    listed = config.model.signals
-    for name, signal in SIGNALS.items():
-        wanted = not signal.only_if_listed if listed is None else name in (*listed, POPULAR)
-        supported = "yes" if wanted else "yes, if listed in `signals`"
+    for name in SIGNALS:
+        supported = "yes" if config.model.wants(name) else "yes, if listed in `signals`"
         yield f"  {name:<13}" + (f"no: it needs {missing[name]}" if missing[name] else supported)

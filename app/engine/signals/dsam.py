@@ -1,4 +1,4 @@
-"""Serves `dsam`. `training.neural.dsam` has the network."""
+"""Serves `dsam`. `training.neural.networks.dsam` has the network."""
 
 import math
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """Runs a network that scores a target item beside one source item, and pools over the likes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Pooled(Opinion):
     """Each source domain's weight, and the inputs that describe the user there."""
     describe: Callable[[Ints], Inputs]
     """The inputs that describe these rows."""
+    _known: dict[bytes, Floats] = field(default_factory=dict)
+    """By rows: one run gives both their scores and their ratings."""
 
     def scores(self, rows: Ints) -> Floats:
         return self._outputs(rows)[:, 0] if len(rows) else np.zeros(0, np.float32)
@@ -36,6 +38,11 @@ class Pooled(Opinion):
         return found.clip(*RATING_RANGE)
 
     def _outputs(self, rows: Ints) -> Floats:
+        if (key := rows.astype(np.int64).tobytes()) not in self._known:
+            self._known[key] = self._pooled(rows)
+        return self._known[key]
+
+    def _pooled(self, rows: Ints) -> Floats:
         weights = [weight for weight, _ in self.sources]
         parts = []
         for start in range(0, len(rows), _ROWS_AT_ONCE):

@@ -1,4 +1,4 @@
-"""Serves `tecdr`. `training.neural.tecdr` has the network."""
+"""Serves `tecdr`. `training.neural.networks.tecdr` has the network."""
 
 import math
 from collections.abc import Sequence

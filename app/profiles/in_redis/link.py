@@ -87,16 +87,22 @@ class Link:
             replies.update(zip(own, reply, strict=True))
         return [replies[place] for place in range(len(calls))]
 
-    async def scan(self, pattern: str) -> AsyncIterator[str]:
-        """A key may come twice."""
+    async def scan(self, pattern: str, most: int) -> AsyncIterator[list[str]]:
+        """The keys, `most` at a time. A key may come twice."""
         await self.is_cluster()
-        try:
-            # A cluster's client has a timeout. A plain one has none, for the sake of speed.
-            keys = (self._client or self._plain).scan_iter(pattern, count=1_000)
-            while key := await asyncio.wait_for(anext(keys, None), 10 * BULK_SECONDS):
-                yield key.decode()
-        except _FAULTS as error:
-            raise self._failure(error) from None
+        keys = (self._client or self._plain).scan_iter(pattern, count=1_000)
+        while True:
+            page: list[str] = []
+            try:
+                # A cluster's client has a timeout. A plain one has none, for the sake of speed.
+                async with asyncio.timeout(10 * BULK_SECONDS):
+                    while len(page) < most and (key := await anext(keys, None)):
+                        page.append(key.decode())
+            except _FAULTS as error:
+                raise self._failure(error) from None
+            if not page:
+                return
+            yield page
 
     async def is_cluster(self) -> bool:
         if self._client is None:

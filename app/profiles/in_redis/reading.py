@@ -60,12 +60,7 @@ async def grouped(link: Link, keys: Sequence[str], most: int) -> list[Sequence[s
 
 async def users_with(link: Link, names: Sequence[str]) -> AsyncIterator[list[str]]:
     """In batches, and once each, the users who have a Redis key of one of these names."""
-    batch = []
     with closing(Distinct()) as distinct:
         for name in names:
-            async for found in link.scan(key_of("*", name)):
-                batch.append(found[found.index("{") + 1 : found.index("}")])
-                if len(batch) == _USERS_IN_A_BATCH:
-                    yield distinct.new(batch)
-                    batch = []
-        yield distinct.new(batch)
+            async for found in link.scan(key_of("*", name), _USERS_IN_A_BATCH):
+                yield distinct.new([key[key.index("{") + 1 : key.index("}")] for key in found])

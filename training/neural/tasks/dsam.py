@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from app.engine.arrays import Floats, Folder, Ints
+from app.engine.signals.pairs import GRAPH_FILE
 from training.neural.documents import Documents
 from training.neural.examples import Batch
 from training.neural.export import export
@@ -101,4 +102,4 @@ class DsamTask(Task):
 
         last, length = self.examples.domains - 1, self.settings.document_words
         samples = [sample(3, 7, 5, 0), sample(1, 1, 2, last), sample(4, 100, length, last)]
-        export(self.network, samples, folder.new_file("model.onnx"))
+        export(self.network, samples, folder.new_file(GRAPH_FILE))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from app.engine.arrays import Folder, Ints
+from app.engine.signals.pairs import GRAPH_FILE
 from training.neural.examples import Batch
 from training.neural.export import export
 from training.neural.loop import Stage, Task, ranking_quality
@@ -129,4 +130,4 @@ class TecdrTask(Task):
 
         last = self.examples.domains - 1
         samples = [sample(5, 3, 7, 0), sample(1, 1, 1, last), sample(20, 4, 100, last)]
-        export(self.towers, samples, folder.new_file("model.onnx"))
+        export(self.towers, samples, folder.new_file(GRAPH_FILE))
