@@ -1,7 +1,8 @@
 """How soon a server is ready, and its memory: python -m benchmarks.footprint MODELS
 
-Memory is read on Linux, after each worker has answered every kind of request. A further worker
-costs what it adds to the proportional set sizes of all the server's processes.
+Memory is read on Linux, after three-like requests from one domain to another, and after every kind
+of request between all domains. A further worker costs what it adds to the proportional set sizes of
+all the server's processes.
 """
 
 import argparse
@@ -18,7 +19,7 @@ import psutil
 from app.engine import releases
 from app.engine.bundle import Bundle
 from benchmarks.load import Body, wrk
-from benchmarks.traffic import Traffic
+from benchmarks.traffic import PLAIN, Traffic
 from tests.servers import SEGUE, eventually, metric, running_segue
 
 
@@ -34,12 +35,14 @@ def main() -> None:
     print(f"segue --help: {statistics.median(_help() for _ in range(9)):.2f} s")
     ready = [_ready(options.models) for _ in range(options.repeats)]
     print(f"From the command to its first answer: {statistics.median(ready):.1f} s", flush=True)
-    requests = _mixed(folder)
+    plain, requests = _requests(folder)
     gc.collect()
+    _, resident = _memory(options.models, 1, plain, options.seconds)
+    print(f"One worker, after three-like requests: {resident:.0f} MB resident")
     (one, resident), (three, _) = (
         _memory(options.models, n, requests, options.seconds) for n in (1, 3)
     )
-    print(f"One worker: {resident:.0f} MB resident; with its supervisor, {one:.0f} MB PSS")
+    print(f"After all kinds: {resident:.0f} MB resident; with its supervisor, {one:.0f} MB PSS")
     print(f"Each further worker: {(three - one) / 2:.0f} MB PSS")
 
 
@@ -58,17 +61,15 @@ def _ready(models: Path) -> float:
         return time.perf_counter() - began
 
 
-def _mixed(folder: Path) -> list[Body | str]:
-    """Between every two domains. The bundle is closed again, or it would share the pages."""
+def _requests(folder: Path) -> tuple[list[Body | str], list[Body | str]]:
+    """Plain ones, and a mixture. The bundle is closed again, or it would share the pages."""
     bundle = Bundle(folder)
     names = list(bundle.catalog.domains)
-    kinds = [
-        kind
-        for source, target in zip(names, names[1:] + names[:1], strict=True)
-        for kind in Traffic(bundle, source, target).kinds().values()
-        if kind.route == "/recommend"
-    ]
-    return [kind.make() for n in range(1_000) for kind in kinds if n < kind.count / 10]
+    pairs = zip(names, names[1:] + names[:1], strict=True)
+    by_pair = [Traffic(bundle, source, target).kinds() for source, target in pairs]
+    kinds = [kind for own in by_pair for kind in own.values() if kind.route == "/recommend"]
+    mixture = [kind.make() for n in range(1_000) for kind in kinds if n < kind.count / 10]
+    return by_pair[0][PLAIN].requests(), mixture
 
 
 def _memory(

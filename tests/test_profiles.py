@@ -20,7 +20,7 @@ from app.profiles import store_for
 from app.profiles.history import profile_of
 from app.profiles.store import REMEMBERED_IDS, Event, Log
 from app.settings import Settings
-from tests.servers import PATIENCE, eventually, in_process
+from tests.servers import PATIENCE, eventually, in_process, metric
 
 NOON = 1_706_702_400  # 2024-01-31T12:00:00Z
 
@@ -250,6 +250,22 @@ def test_compact_history_means_what_the_whole_log_does(store, run, bundle, data)
     assert stored == whole
 
 
+def test_cache_is_for_one_bundle_version_and_never_stale(store, run):
+    run(store.append({"ann": [Event(0, "books", "1")]}))
+    before = run(store.read("ann", "v")).revision
+    run(store.append({"ann": [Event(0, "books", "2")]}))
+    run(fill(store, before))
+    log = run(store.read("ann", "v"))
+    assert len(log.events) == 2
+    run(fill(store, log.revision))
+    assert run(store.read("ann", "v")).keys.tolist() == [7]
+    assert run(store.read("ann", "w")) == log
+    for change in (store.set_attributes("ann", {"city": "Oslo"}), store.erase("ann")):
+        run(fill(store, run(store.log("ann")).revision))
+        run(change)
+        assert isinstance(run(store.read("ann", "v")), Log)
+
+
 class TestSqlite:
     def test_files_are_private(self, planted, tmp_path, film):
         folder = tmp_path / "new"
@@ -263,6 +279,17 @@ class TestSqlite:
             database.execute("PRAGMA user_version = 99")
         with pytest.raises(SegueError, match="format 99"):
             in_process(planted.models, state_dir=tmp_path)
+
+    def test_a_cached_profile_yields_to_another_workers_write(self, planted, tmp_path, film):
+        with (
+            in_process(planted.models, state_dir=tmp_path) as one,
+            in_process(planted.models, state_dir=tmp_path) as other,
+        ):
+            send(one, event(film))
+            assert reasons(one) == reasons(one) == {film["id"]}
+            assert metric(one, "segue_profile_reads_total", cache="hit") == 1
+            other.delete("/users/ann")
+            assert ask(one)["strategy"] == "popular"
 
     def test_locked_file_refuses_writes_and_still_reads(self, planted, tmp_path, film):
         with in_process(planted.models, state_dir=tmp_path) as client:
@@ -315,17 +342,6 @@ class TestRedis:
         assert commands_of_a_read(Log) == ["EVALSHA"]
         run(fill(store, revision))
         assert commands_of_a_read(Profile) == ["EVALSHA"]
-
-    def test_cache_is_for_one_bundle_version_and_never_stale(self, store, run):
-        run(store.append({"ann": [Event(0, "books", "1")]}))
-        before = run(store.read("ann", "v")).revision
-        run(store.append({"ann": [Event(0, "books", "2")]}))
-        run(fill(store, before))
-        log = run(store.read("ann", "v"))
-        assert len(log.events) == 2
-        run(fill(store, log.revision))
-        assert run(store.read("ann", "v")).keys.tolist() == [7]
-        assert run(store.read("ann", "w")) == log
 
     @pytest.mark.parametrize("user", ["}", "{}", "a}{b"])
     def test_keys_of_one_user_share_a_cluster_slot(self, client, redis_server, film, user):

@@ -81,6 +81,7 @@ class Follower:
                 answers.as_json(recommender.recommend(query), bundle)
         except Exception as error:
             raise SegueError(f"The bundle {version} failed a trial request: {error}.") from error
+        bundle.folder.let_go()  # The trial reads every item, and traffic may never do so.
         self.version = version
         return recommender
 

@@ -4,6 +4,7 @@ It calls the routes that take JSON itself. FastAPI's routing and dependencies wo
 to the cost of a recommendation, and its body parser answers some bad input with a 500.
 """
 
+import asyncio
 import logging
 import time
 from functools import partial
@@ -125,11 +126,15 @@ class Gate:
                 parsed = await service.executor.run(partial(body.parse, route.body), body.cost)
                 if role is Role.READ:
                     check_anonymous(parsed)
-                await reply.json(await route.endpoint(parsed, service, **route.parameters(path)))
+                answer = await route.endpoint(parsed, service, **route.parameters(path))
             finally:
                 self._load.leave()
         finally:
             body.release()
+        # The requests that are ready are computed first. Each write may have to wake the reader,
+        # and between computations that costs an eighth of a worker's time.
+        await asyncio.sleep(0)
+        await reply.json(answer)
 
     def _note(self, error: Exception) -> None:
         if isinstance(error, OverloadedError):

@@ -1,7 +1,8 @@
 """How a bundle's arrays and strings lie on disk: memory-mapped, and never pickled."""
 
+import mmap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +29,22 @@ class Blobs:
 @dataclass(frozen=True)
 class Folder:
     path: Path
+    _maps: list[mmap.mmap] = field(default_factory=list, compare=False, repr=False)
 
     def __truediv__(self, name: str | int) -> "Folder":
-        return Folder(self.path / str(name))
+        return Folder(self.path / str(name), self._maps)
 
     def array(self, name: str) -> NDArray[Any]:
         # A plain view: indexing the memmap subclass costs several times as much.
         # Copy-on-write, never written: Numba takes a slow path for each read-only argument.
-        return np.asarray(np.load(self.path / f"{name}.npy", mmap_mode="c", allow_pickle=False))
+        mapped = np.load(self.path / f"{name}.npy", mmap_mode="c", allow_pickle=False)
+        self._maps.append(mapped.base)
+        return np.asarray(mapped)
+
+    def let_go(self) -> None:
+        """Of the pages read so far, here and below. They come back when they are next read."""
+        for mapped in self._maps:
+            mapped.madvise(mmap.MADV_DONTNEED)
 
     def json(self, name: str) -> Any:
         return orjson.loads((self.path / f"{name}.json").read_bytes())
@@ -56,7 +65,8 @@ class Folder:
     def save_blobs(self, name: str, blobs: Iterable[bytes]) -> None:
         parts = list(blobs)
         self.save_array(name, np.frombuffer(b"".join(parts), np.uint8))
-        self.save_array(f"{name}.ends", np.cumsum([0, *map(len, parts)], dtype=np.int64))
+        ends = np.cumsum([0, *map(len, parts)])
+        self.save_array(f"{name}.ends", ends.astype(np.min_scalar_type(ends[-1])))
 
 
 def top(scores: Floats, count: int) -> Ints:

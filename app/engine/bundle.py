@@ -24,7 +24,7 @@ from app.errors import SegueError
 class Bundle:
     def __init__(self, path: Path) -> None:
         self.manifest = _verified(path)
-        folder = Folder(path)
+        self.folder = folder = Folder(path)
         names = list(self.manifest.domains)
         self.catalog = Catalog(folder / "catalog", names)
         self.known_words = Names(folder, "known_words")

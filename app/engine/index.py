@@ -10,6 +10,8 @@ _FEW_CLOSED = 0.1
 _HARDLY_ANY_CLOSED = 1_000
 _SPARE = 64
 _SAMPLED_OF_A_LIST = 32
+_ONE_QUERY_AT_A_TIME = 11
+"""FAISS's number for that scan. Its default first sorts many queries by list."""
 
 
 class Index:
@@ -24,7 +26,8 @@ class Index:
         self._projection = projection
         self.depth = depth
         """How many rows more than are wanted a search must give, for the best to be among them."""
-        self._lists = _Lists(index) if isinstance(index, faiss.IndexIVF) else None
+        self._rows = index.ntotal
+        self._lists = _Lists(index) if isinstance(index, faiss.IndexIVFFastScan) else None
 
     @classmethod
     def load(cls, folder: Folder, depth: int) -> "Index":
@@ -39,7 +42,7 @@ class Index:
         self, query: Floats, count: int, allowed: Mask | None, passing: int
     ) -> tuple[Floats, Ints]:
         """The best `count` or more of the `passing` allowed rows, and their rough scores."""
-        short, closed = query[None] @ self._projection, self._index.ntotal - passing
+        short, closed = query[None] @ self._projection, self._rows - passing
         allowed, probes = allowed if closed else None, None
         if self._lists and allowed is not None and closed > _HARDLY_ANY_CLOSED:
             probes = self._lists.probes(short[0], allowed, passing)
@@ -73,8 +76,9 @@ class Index:
 class _Lists:
     """A filter may close just the lists that a query would probe, such as a genre that it shuns."""
 
-    def __init__(self, index: faiss.IndexIVF) -> None:
+    def __init__(self, index: faiss.IndexIVFFastScan) -> None:
         assert index.invlists
+        index.implem = _ONE_QUERY_AT_A_TIME
         self.count, self._usual, self._rows = index.nlist, index.nprobe, index.ntotal
         self._centers = index.quantizer.reconstruct_n(0, index.nlist)
         self._sizes = np.array([index.invlists.list_size(n) for n in range(index.nlist)])

@@ -1,6 +1,7 @@
 """Makes the lists of a batch, in whichever process or machine it is given to."""
 
 import asyncio
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,14 @@ class Lister:
         self._plan, self._recommender = plan, live.recommender
 
     def __call__(self, users: Sequence[Packed]) -> Part:
+        # A job makes no cycles, and tracing its objects would take a fifth of its time.
+        gc.disable()
+        try:
+            return self._part(users)
+        finally:
+            gc.enable()
+
+    def _part(self, users: Sequence[Packed]) -> Part:
         plan, bundle = self._plan, self._recommender.bundle
         profiles = profiles_of([user.log() for user in users], bundle.catalog, bundle.manifest)
         lists = [self._recommender.recommend(plan.query, one, plan.now) for one in profiles]

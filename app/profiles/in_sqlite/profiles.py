@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from sqlite3 import Connection
 
+from cachetools import TTLCache
+
 from app.engine.attributes import Attributes
 from app.engine.profile import Profile
 from app.profiles.edits import trim
@@ -27,6 +29,8 @@ from app.settings import Settings
 
 FILE = "profiles.sqlite3"
 _USERS_AT_ONCE = 200
+_BYTES_CACHED = 16 << 20
+_OVERHEAD = 600
 
 
 class SqliteStore:
@@ -37,6 +41,9 @@ class SqliteStore:
             settings.state_dir / FILE, users.SCHEMA + lists.SCHEMA + items.SCHEMA
         )
         self._retention = settings.log_days * 86_400
+        self._profiles: TTLCache[str, tuple[str, int, bytes]] = TTLCache(
+            _BYTES_CACHED, settings.profile_ttl, getsizeof=lambda held: _OVERHEAD + len(held[2])
+        )
         self.items = items.SqliteItemLog(self._file)
 
     def open(self) -> None:
@@ -73,12 +80,18 @@ class SqliteStore:
 
     async def erase(self, user_id: str) -> None:
         await self._file.write(lambda database: users.erase(database, user_key(user_id)))
+        self._profiles.pop(user_id, None)
         await self._file.empty_journal()
 
     async def hand_over(self, seen: Record, heir: str) -> bool:
         return await self._file.write(lambda database: users.hand_over(database, seen, heir))
 
-    async def read(self, user_id: str, version: str) -> Log:
+    async def read(self, user_id: str, version: str) -> Profile | Log:
+        if held := self._profiles.get(user_id):
+            revision = self._file.glance(partial(users.revision_of, key=user_key(user_id)))
+            if held[:2] == (version, revision):
+                return Profile.from_bytes(held[2])
+            self._profiles.pop(user_id, None)
         return await self.log(user_id)
 
     async def log(self, user_id: str) -> Log:
@@ -89,7 +102,8 @@ class SqliteStore:
         return await self._file.read(lambda database: users.log(database, key))
 
     def cache(self, user_id: str, version: str, revision: int, profile: Profile) -> None:
-        """Does nothing: filling a cache would make every read compete for the write lock."""
+        """In this process: in the file, every read would compete for the write lock."""
+        self._profiles[user_id] = version, revision, profile.to_bytes()
 
     async def record(self, key: str) -> Record:
         return await self._file.read(lambda database: users.record(database, key))

@@ -81,6 +81,10 @@ class _User:
         self.erased: float | None = row[4]
 
 
+def revision_of(database: Connection, key: str) -> int:
+    return _User(database, key).revision
+
+
 def log(database: Connection, key: str, limit: int = -1) -> Log:
     user = _User(database, key)
     return Log.of(database.execute(_READ, (key, limit)), user.attributes, user.revision)
