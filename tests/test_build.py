@@ -155,7 +155,9 @@ def test_bad_input_is_named_and_leaves_the_bundle(tmp_path, capsys, file, conten
     } == before
 
 
-def test_a_bundle_holds_no_user_id_and_no_path(planted):
+@pytest.mark.parametrize("project", ["planted", "papers"])
+def test_a_bundle_holds_no_user_id_and_no_path(project, request):
+    planted = request.getfixturevalue(project)
     for path in releases.current(planted.models).rglob("*.*"):
         content = path.read_bytes()
         assert b"reader1" not in content

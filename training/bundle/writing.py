@@ -21,7 +21,7 @@ from training.bundle.packing import pack
 from training.bundle.placing import save_labels, save_placing
 from training.config import Config
 from training.data.dataset import Dataset, Domain
-from training.signals.base import Prior, channels_of
+from training.signals.base import Prior, Signal, channels_of
 from training.signals.popular import OVERALL
 from training.work import progress
 
@@ -74,7 +74,7 @@ def write_bundle(
         created=datetime.now(UTC),
         domains=targets,
         signals=signals,
-        settings={name: signal.model_dump() for name, signal in model.signals.items()},
+        settings={name: _settings(signal) for name, signal in model.signals.items()},
         encoders=encoders,
         events=config.meanings,
         user_columns=data.people.kinds,
@@ -83,6 +83,14 @@ def write_bundle(
         checksums={file.relative_to(path).as_posix(): checksum(file) for file in files},
     )
     folder.new_file(manifest.FILE).write_text(described.model_dump_json(indent=1), "utf-8")
+
+
+def _settings(signal: Signal) -> dict[str, object]:
+    """A bundle is shared, so it names a file or a folder without its path."""
+    return {
+        name: Path(value).name if isinstance(value, str) and Path(value).exists() else value
+        for name, value in signal.model_dump().items()
+    }
 
 
 def _kept_signals(model: Model, listed: Collection[str]) -> list[str]:
