@@ -16,7 +16,7 @@ from training.blend.folds import Case, Fold, Pair
 from training.blend.pools import Pool, pool
 from training.blend.scoring import ChannelScores
 from training.blend.weights import WeightFit
-from training.signals.base import Fit, channels_of, defaults_of
+from training.signals.base import Fit, by_length, channels_of, defaults_of
 from training.work import progress
 
 _FIRST = "blend.score"
@@ -101,7 +101,8 @@ def _judged(judge: Judge, cases: Sequence[Case], rows: Ints, target: int) -> Flo
 def _helpful(short: Pool) -> Weights:
     """Each signal's weight beside a blend of weight 1, if both likelihood and NDCG gain."""
     names = [name for name in short.features if name != _FIRST]
-    fitted = WeightFit(short, {_FIRST: 1.0, **dict.fromkeys(names, 0.0)}).best(names)
+    defaults = {_FIRST: by_length(1.0), **dict.fromkeys(names, by_length(0.0))}
+    fitted = WeightFit(short, defaults).best(names)
     first = np.maximum(fitted.pop(_FIRST, 0), 0.05)
     added = {name: (weights / first).tolist() for name, weights in fitted.items()}
     before = short.features[_FIRST]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from app.engine.blend import LENGTHS
 from app.engine.manifest import BLEND, POPULAR, SEGMENTED, Quality, Weights
 from training.blend.folds import Fold, Pair, folds
 from training.blend.late import weigh_late
@@ -104,11 +103,11 @@ def _add_late(model: Model, late: Mapping[str, Late], data: Dataset, context: Co
         fit = signal.fit(data, replace(context, earlier=dict(model.fits)))
         model.signals[name], model.fits[name] = signal, fit
         for (_, target), models in model.weights.items():
-            models[name] = _steady(defaults_of(channels_of({name: fit}, target)))
+            models[name] = _used(defaults_of(channels_of({name: fit}, target)))
 
 
-def _steady(defaults: Mapping[str, float]) -> Weights:
-    return {name: [weight] * len(LENGTHS) for name, weight in defaults.items() if weight}
+def _used(weights: Weights) -> Weights:
+    return {name: own for name, own in weights.items() if any(own)}
 
 
 def _pools(
@@ -149,7 +148,7 @@ def _weights(
         seen = {name: defaults[name] for name in names if cases and name in cases.features}
         if cases and seen and learned:
             return WeightFit(cases, seen).best(droppable)
-        return _steady({name: defaults[name] for name in names})
+        return _used({name: defaults[name] for name in names})
 
     droppable = [name for name, signal in signals.items() if signal.can_be_dropped]
     blend = fitted(list(defaults), True, droppable)

@@ -8,7 +8,7 @@ from app.engine.blend import LENGTHS
 from app.engine.kernels import compiled
 from app.engine.manifest import NEW_ITEM, Weights
 from training.blend.pools import Pool
-from training.signals.base import Channels, Neighbors, Prior
+from training.signals.base import Channels, Neighbors, Prior, by_length
 
 _FEWEST_CASES = 300
 # The likelihood is mostly earned far down the list, where popularity is the safest guess and a
@@ -34,7 +34,7 @@ def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
     usual = pool.is_answer & (is_new == 0)
     if len(pool.mix) < _FEWEST_CASES or not weights.keys() - {NEW_ITEM} or not usual.any():
         return weights
-    unused = [0.0] * len(LENGTHS)
+    unused = by_length(0.0)
     fitted = np.array([weights.get(name, unused) for name in names])
     is_prior = np.array([isinstance(channels[name], Prior) for name in names])
     features = np.stack([pool.features[name] for name in names], axis=-1)

@@ -10,7 +10,7 @@ from training.blend.folds import Fold
 from training.blend.pools import pool
 from training.blend.weights import WeightFit
 from training.caching import cached
-from training.signals.base import Context, Signal
+from training.signals.base import Context, Signal, by_length
 
 _CASES = 1_500
 # The defaults are on the large side, since the final fit has more rows than a fold.
@@ -63,7 +63,7 @@ def _quality(signal: Signal, fold: Fold, context: Context) -> float:
     qualities, counts = [], []
     for (source, target), cases in fold.cases.items():
         sample = pool(cases[:_CASES], fit.channels[target], domains[target], context.seed)
-        weights = WeightFit(sample, dict.fromkeys(sample.features, 0.0)).best()
+        weights = WeightFit(sample, dict.fromkeys(sample.features, by_length(0.0))).best()
         qualities.append(sample.gains(sample.scores(weights)).mean() + 1e-3)
         counts.append(len(sample.mix) * (1 if source == target else _ACROSS_COUNTS))
     return float(np.exp(np.average(np.log(qualities), weights=counts)))

@@ -1,6 +1,6 @@
 """Fits the weights of one source and target: a softmax over the catalog, by Newton's method."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -23,7 +23,7 @@ _CONVERGED = 0.05
 class WeightFit:
     """Weights are never negative, so a like never repels its neighbors, nor a dislike attracts."""
 
-    def __init__(self, pool: Pool, defaults: Mapping[str, float]) -> None:
+    def __init__(self, pool: Pool, defaults: Weights) -> None:
         self._names = list(defaults)
         features = np.stack([pool.features[name] for name in defaults], axis=-1)
         features -= features.mean(axis=1, keepdims=True)
@@ -35,7 +35,7 @@ class WeightFit:
         self._case_weights = (evidence * np.where(pool.shortened, 0.5, 1.0)).astype(np.float32)
         answers = pool.is_answer / pool.is_answer.sum(axis=1, keepdims=True, dtype=np.float32)
         self._observed = (answers[:, None] @ self._features)[:, 0]
-        self._default = np.repeat(np.array([*defaults.values()]) * self._spread, len(LENGTHS))
+        self._default = (np.array([*defaults.values()]) * self._spread[:, None]).ravel()
         steps = np.diff(np.eye(len(LENGTHS)), axis=0)
         each = _TOWARD_DEFAULT / len(LENGTHS) * np.eye(len(LENGTHS))
         self._precision = np.kron(

@@ -12,7 +12,6 @@ from app.engine.segmented.model import Groups
 from training.signals.matrices import FEWEST_IN_A_GROUP
 from training.signals.segmented import Mode
 
-# A bundle must not describe one person, and fewer users teach nothing anyway.
 _MOST_SEGMENTS = 500
 # Joins the graph, so that segments that nobody moves between still fall into some cluster.
 _FAINT_LINK = 0.01

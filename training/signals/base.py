@@ -9,10 +9,15 @@ from typing import ClassVar
 from scipy.sparse import csr_matrix
 
 from app.engine.arrays import Floats, Folder, Ints
+from app.engine.blend import LENGTHS
+from app.engine.manifest import Weights
 from app.schema import Strict
 from training.data.dataset import Dataset
 from training.signals.tables import Table
 from training.signals.texts import Texts
+
+Default = float | tuple[float, ...]
+"""A weight, or one for each of `LENGTHS`."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Prior:
     """A score for each row of the target, whatever the user likes."""
 
     values: Floats
-    default: float = 0.0
+    default: Default = 0.0
     """Its weight where no held-out users say otherwise."""
     source: str | None = None
     """The only source domain that it is for."""
@@ -32,7 +37,7 @@ class Vectors:
 
     likes: Floats
     items: Floats
-    default: float = 0.0
+    default: Default = 0.0
     unmet: Callable[[Ints], tuple[Floats, Floats]] | None = None
     """Both sides of some sorted keys without their interactions, unless that is this or zero."""
 
@@ -42,7 +47,7 @@ class Neighbors:
     """A like adds `strengths[key, row]`, which is above zero for only a few rows."""
 
     strengths: csr_matrix | Table
-    default: float = 0.0
+    default: Default = 0.0
 
 
 Channel = Prior | Vectors | Neighbors
@@ -71,8 +76,12 @@ def channels_of(fits: Mapping[str, Fit], target: str, source: str | None = None)
     }
 
 
-def defaults_of(channels: Channels) -> dict[str, float]:
-    return {name: channel.default for name, channel in channels.items()}
+def defaults_of(channels: Channels) -> Weights:
+    return {name: by_length(channel.default) for name, channel in channels.items()}
+
+
+def by_length(weight: Default) -> list[float]:
+    return [*weight] if isinstance(weight, tuple) else [weight] * len(LENGTHS)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,9 @@ from training.work import progress
 _GENRE_DIMENSIONS = 32
 _OWN_AXES = 100
 _GENRE_RIDGE = 2.0
+# One like asks for things that are like it. The mean of many is vague, and popularity says more.
+_TEXT_DEFAULT = (2.5, 1.7, 1.0)
+_GENRES_DEFAULT = (2.0, 1.2, 0.6)
 
 
 class Content(Signal):
@@ -43,11 +46,11 @@ class Content(Signal):
         effort = effort_for(data.size)
         channels: dict[str, Channels] = {}
         for target in progress(data.domains, "Finding similar texts"):
-            channels[target.name] = {"text": Vectors(short, short[target.span], default=2.5)}
+            channels[target.name] = {"text": Vectors(short, short[target.span], _TEXT_DEFAULT)}
             own: Floats = np.zeros((data.size, 0), np.float16)
             if genres is not None:
                 own = _in_genres_of(target, genres, texts.vectors)
-                channels[target.name]["genres"] = Vectors(own, own[target.span], default=2.0)
+                channels[target.name]["genres"] = Vectors(own, own[target.span], _GENRES_DEFAULT)
             closest = Closest(texts, own, target, effort, context.seed).table(self.neighbors)
             channels[target.name]["closest"] = Neighbors(closest, default=10.0)
         return Fit(channels, short, texts.set_aside(), [remark])

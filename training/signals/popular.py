@@ -3,17 +3,17 @@
 import numpy as np
 
 from app.engine.arrays import Floats
-from app.engine.blend import LENGTHS
 from app.engine.feedback import Verdict
 from app.engine.manifest import POPULAR
 from app.engine.text import label
 from training.data.dataset import Dataset, Domain
-from training.signals.base import Channels, Context, Fit, Prior, Signal
+from training.signals.base import Channels, Context, Fit, Prior, Signal, by_length
 from training.signals.matrices import averaging, sums
 
 OVERALL = "overall"
 """The channel that ranks a list when nothing is known of the user."""
-BY_POPULARITY = {f"{POPULAR}.{OVERALL}": [1.0] * len(LENGTHS)}
+BY_POPULARITY = {f"{POPULAR}.{OVERALL}": by_length(1.0)}
+_DEFAULT = (0.35, 0.5, 1.0)
 
 
 class Popular(Signal):
@@ -32,7 +32,8 @@ def _priors(data: Dataset, target: Domain) -> Channels:
     counts = np.log1p(sums(likes, 0))
     listed = target.popularity
     # Counts break the ties of a `popularity` column.
-    priors: Channels = {OVERALL: Prior(counts if listed is None else listed + counts / 1000, 0.35)}
+    overall = counts if listed is None else listed + counts / 1000
+    priors: Channels = {OVERALL: Prior(overall, _DEFAULT)}
     if (later := _later_in_series(target, counts if listed is None else listed)).any():
         priors["series_start"] = Prior(-later, 0.6)
     if not likes.nnz:
