@@ -1,13 +1,16 @@
 """Adapts likelihood-fitted weights to the top of the list, by climbing a smooth NDCG."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 
 from app.engine.arrays import Floats, Ints
 from app.engine.blend import LENGTHS
 from app.engine.kernels import compiled
-from app.engine.manifest import NEW_ITEM, Weights
+from app.engine.manifest import BLEND, NEW_ITEM, Weights
 from training.blend.pools import Pool
+from training.blend.weights import WeightFit
 from training.signals.base import Channels, Neighbors, Prior, by_length
 
 _FEWEST_CASES = 300
@@ -50,7 +53,15 @@ def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
     found = dict(zip(names, best, strict=True))
     if NEW_ITEM in pool.features:
         found[NEW_ITEM] = np.maximum(distance + lacking @ best, 0)
-    return {name: row.tolist() for name, row in found.items() if row.any()}
+    return _as_odds({name: row.tolist() for name, row in found.items() if row.any()}, pool)
+
+
+def _as_odds(weights: Weights, pool: Pool) -> Weights:
+    """Scaled together to be the likeliest, since `boost` and `segmented` take scores for logits."""
+    whole = replace(pool, features={BLEND: pool.scores(weights)})
+    factors = WeightFit(whole, {BLEND: by_length(1.0)}).best().get(BLEND, by_length(1.0))
+    factor = float((pool.mix @ factors).mean())
+    return {name: [factor * weight for weight in own] for name, own in weights.items()}
 
 
 def _climbed(start: Floats, features: Floats, fixed: Floats, pool: Pool) -> Floats:
