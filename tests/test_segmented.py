@@ -12,6 +12,8 @@ from scipy.special import expit
 
 import segue
 from app.engine.profile import Profile
+from app.engine.query import Taste
+from app.engine.scorer import Scorer
 from app.errors import SegueError
 from tests.planted import Planted, write_csv
 from tests.planted_jobs import CITIES, FUNCTIONS, SKILLS, jobs_project, postings
@@ -73,6 +75,14 @@ def test_history_alone_and_with_attributes(jobs):
     assert all(item["attributes"]["city"] == "Tucson" for item in both)
     assert any(item["because"] for item in both)
     assert not {like["id"] for like in likes} & {item["id"] for item in both}
+
+
+def test_a_history_is_weighed_against_the_postings_that_the_user_lacks(jobs):
+    scorer, own = Scorer(jobs.bundle), [3, 50, 70]
+    user = scorer.user(Taste(target="jobs", likes=[{"id": f"job{n}"} for n in own]), None)
+    features = scorer.features("jobs", user, scorer.history("jobs", user))
+    lifts = features[jobs.bundle.segmented["jobs"].spec.layout.names.index("history")]
+    assert np.exp(np.delete(lifts, own)).mean() == pytest.approx(1, abs=1e-4)
 
 
 def test_the_request_wins_over_stored_attributes(jobs):

@@ -1,8 +1,13 @@
 """The suite that every signal passes."""
 
+from itertools import groupby
+
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
+from app.engine.query import Taste
+from app.engine.recommender import Recommender
 from tests.planted import (
     HISTORY_SIGNALS,
     PAPERS,
@@ -104,6 +109,36 @@ def test_without_paired_users_a_domains_own_interactions_still_count(tmp_path):
         write_project(tmp_path, catalogs, planted_likes(SIZES, 400, paired=False))
     )
     assert built.share_of("space", built.recommend(likes=built.books_of("space"))) == 1
+
+
+def test_without_paired_users_a_long_history_leans_more_on_popularity(tmp_path):
+    catalogs = {domain: planted_items(domain, size) for domain, size in SIZES.items()}
+    built = Planted.build(
+        write_project(tmp_path, catalogs, planted_likes(SIZES, 400, paired=False))
+    )
+
+    def lead_of_the_best_known(count):
+        """Over the least known of a taste, against the lead of that taste over another."""
+        ids = [f"{taste}-b{n}" for taste in ("noir", "space") for n in range(30)]
+        items = built.score(ids, "books", likes=built.movies_of("noir", count))["items"]
+        own, other = np.reshape([item["score"] for item in items], (2, 30))
+        assert own.mean() > other.mean()
+        return (other[:10].mean() - other[-10:].mean()) / (own.mean() - other.mean())
+
+    assert lead_of_the_best_known(25) > lead_of_the_best_known(1) > 0
+
+
+def test_scores_are_logarithms_of_odds(planted):
+    """New users' likes are likelier under them than under a flatter or a sharper copy."""
+    recommender, books = Recommender(planted.bundle), planted.bundle.catalog["books"]
+    rows, likelihoods = planted_likes({"movies": 40, "books": 400}, users=300, seed=1), 0
+    for _, own in groupby(rows, lambda row: row["user_id"]):
+        own = [{"domain": row["domain"], "id": row["item_id"]} for row in own]
+        taste = Taste(target="books", likes=[like for like in own if like["domain"] == "movies"])
+        scores = recommender.scorer.scores(taste, recommender.scorer.user(taste, None)).of_all()
+        answers = [books.row_of[like["id"]] for like in own if like["domain"] == "books"]
+        likelihoods += log_softmax(np.outer([0.85, 1, 1.2], scores), axis=1)[:, answers].sum(axis=1)
+    assert likelihoods.argmax() == 1
 
 
 def test_a_few_odd_users_do_not_overturn_the_defaults(tmp_path):

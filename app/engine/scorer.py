@@ -3,6 +3,8 @@
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from app.engine.arrays import Floats
 from app.engine.attributes import typed
 from app.engine.bundle import Bundle
@@ -123,9 +125,12 @@ class Scorer:
         """What `segmented` reads of this user and each item: (features, rows)."""
         features = self.bundle.segmented[target].features(user.values)
         if length := len(history.profile.keys):
-            scores = history.of_all()
-            # Against the bundle's rows alone, so that no score moves when an item is added.
-            add_history(features, lifts(scores, scores[: len(history.blend.items)]), length)
+            scores, domain = history.of_all(), self.bundle.catalog[target]
+            # Against the bundle's rows alone, so that no score moves when an item is added. And as
+            # in training, without the user's own, which a model that has met them rates highly.
+            owned = [r for r in domain.rows_of(user.profile.keys.tolist()) if r < domain.built]
+            among = np.delete(scores[: domain.built], owned[: domain.built - 1])
+            add_history(features, lifts(scores, among), length)
         return features
 
     def from_text(self, taste: Taste) -> Floats | None:
