@@ -111,21 +111,19 @@ def test_without_paired_users_a_domains_own_interactions_still_count(tmp_path):
     assert built.share_of("space", built.recommend(likes=built.books_of("space"))) == 1
 
 
-def test_without_paired_users_a_long_history_leans_more_on_popularity(tmp_path):
+def test_without_paired_users_popularity_counts_for_more_beside_a_long_history(tmp_path):
     catalogs = {domain: planted_items(domain, size) for domain, size in SIZES.items()}
     built = Planted.build(
         write_project(tmp_path, catalogs, planted_likes(SIZES, 400, paired=False))
     )
 
     def lead_of_the_best_known(count):
-        """Over the least known of a taste, against the lead of that taste over another."""
-        ids = [f"{taste}-b{n}" for taste in ("noir", "space") for n in range(30)]
-        items = built.score(ids, "books", likes=built.movies_of("noir", count))["items"]
-        own, other = np.reshape([item["score"] for item in items], (2, 30))
-        assert own.mean() > other.mean()
-        return (other[:10].mean() - other[-10:].mean()) / (own.mean() - other.mean())
+        likes, others = built.movies_of("noir", count), [f"space-b{n}" for n in range(30)]
+        assert built.share_of("noir", built.recommend(likes=likes)) == 1
+        scores = [item["score"] for item in built.score(others, "books", likes=likes)["items"]]
+        return np.mean(scores[:10]) - np.mean(scores[-10:])
 
-    assert lead_of_the_best_known(25) > lead_of_the_best_known(1) > 0
+    assert lead_of_the_best_known(25) > 1.5 * lead_of_the_best_known(1) > 0
 
 
 def test_scores_are_logarithms_of_odds(planted):
