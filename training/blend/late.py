@@ -81,7 +81,7 @@ def _short_lists(whole: Pool, cases: Sequence[Case], blend: Weights) -> tuple[Po
     listed = np.where(whole.stands_for == 1, -scores, np.inf).argsort(axis=1)[:, :SHORT_LIST]
     narrowed = {
         name: np.take_along_axis(getattr(whole, name), listed, 1)
-        for name in ("rows", "is_answer", "is_hidden", "is_passed")
+        for name in ("rows", "is_answer", "is_hidden", "is_outsider", "is_passed")
     }
     stands_for = (np.take_along_axis(whole.stands_for, listed, 1) == 1).astype(np.float32)
     features = {_FIRST: np.take_along_axis(scores, listed, 1)}

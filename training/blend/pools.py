@@ -15,7 +15,7 @@ from app.engine.manifest import Weights
 from training.blend.folds import Case
 from training.blend.scoring import ChannelScores
 from training.data.dataset import Domain
-from training.signals.base import Channels, Prior
+from training.signals.base import Channels, Neighbors, Prior
 from training.signals.popular import BY_POPULARITY
 
 _CONTENDERS = 200
@@ -24,6 +24,8 @@ _AT_RANDOM = 100
 _MOST_ANSWERS = 20
 _MOST_PASSED = 50
 _SURELY = 1e9
+# A guide is fitted for likelihood, and the final weights will trust neighbors more.
+_NEIGHBORS_COUNT_FOR = 4.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class Pool:
     is_hidden: Mask
     """The items that the signals took for new. NDCG ranks without them: some are bestsellers, so
     lifting all new items would seem to pay."""
+    is_outsider: Mask
+    """The answers that are candidates only for being answers. NDCG counts them as missed: their
+    rivals are not here, so weights that favor such items would seem to pay."""
     is_passed: Mask
     users: Ints
     lengths: Ints
@@ -76,8 +81,8 @@ class Pool:
 
     @cached_property
     def counted_answers(self) -> tuple[Ints, Ints]:
-        """The case and the place of each answer that is not hidden."""
-        cases, places = (self.is_answer & ~self.is_hidden).nonzero()
+        """The case and the place of each answer that NDCG can count."""
+        cases, places = (self.is_answer & ~self.is_hidden & ~self.is_outsider).nonzero()
         return cases, places
 
     def ideal(self, k: int) -> Floats:
@@ -124,41 +129,69 @@ def pool(
     profiles = [case.profile for case in cases]
     scores = ChannelScores(profiles, channels)
     passed = [case.passed[:_MOST_PASSED] for case in cases]
-    if size <= _CONTENDERS + _AT_RANDOM:
+    favor = scores.even_weights() if guide is None else _favor(guide, channels)
+    famous = [  # The baseline's own list must be whole too.
+        top(prior.values, _MOST_POPULAR)
+        for name, prior in channels.items()
+        if name in BY_POPULARITY and isinstance(prior, Prior)
+    ]
+    always = [np.concatenate([np.zeros(0, np.intp), *famous])] * len(cases)
+    sampled = size > _CONTENDERS + _AT_RANDOM
+    if sampled:
+        answers = [random.permutation(case.answers)[:_MOST_ANSWERS] for case in cases]
+        forced = _marks(answers, size) + _marks(passed, size) + _marks(always, size)
+        forced = forced - 2 * _marks([case.owned for case in cases], size)
+        rows, stands_for = _with_others(
+            scores.favored(favor, _SURELY * forced, _CONTENDERS), size, random
+        )
+    else:
         rows = np.tile(np.arange(size), (len(cases), 1))
         stands_for = np.ones(rows.shape, np.float32)
-    else:
-        answers = [random.permutation(case.answers)[:_MOST_ANSWERS] for case in cases]
-        forced = _marks(answers, size) + _marks(passed, size)
-        for name, prior in channels.items():  # The baseline's own list must be whole too.
-            if name in BY_POPULARITY and isinstance(prior, Prior):
-                forced += _marks([top(prior.values, _MOST_POPULAR)] * len(cases), size)
-        forced = forced - 2 * _marks([case.owned for case in cases], size)
-        weights = scores.even_weights() if guide is None else {n: fmean(guide[n]) for n in guide}
-        contenders = scores.favored(weights, _SURELY * forced, _CONTENDERS)
-        drawn = random.integers(size - _CONTENDERS, size=(len(cases), _AT_RANDOM))
-        for own, skipped in zip(drawn, contenders - np.arange(_CONTENDERS), strict=True):
-            own += skipped.searchsorted(own, "right")
-        rows = np.hstack([contenders, drawn])
-        stands_for = np.ones(rows.shape, np.float32)
-        stands_for[:, _CONTENDERS:] = (size - _CONTENDERS) / _AT_RANDOM
 
     def among(listed: list[Ints]) -> Mask:
         return np.asarray(_marks(listed, size)[np.arange(len(rows))[:, None], rows].toarray() > 0)
 
+    features, contends = scores.of(rows), (np.arange(rows.shape[1]) < _CONTENDERS) | (not sampled)
+    is_answer, is_passed = (
+        among([case.answers for case in cases]) & contends,
+        among(passed) & contends,
+    )
+    favored = sum(weight * features[name] for name, weight in favor.items())
+    on_merit = contends & ~is_answer & ~is_passed & ~among(always)
+    least = np.where(on_merit, favored, np.inf).min(axis=1, keepdims=True)
     return Pool(
-        scores.of(rows),
+        features,
         rows,
         stands_for * ~among([case.owned for case in cases]),
-        among([case.answers for case in cases]) & (stands_for == 1),
+        is_answer,
         np.array([case.hidden[own] for case, own in zip(cases, rows, strict=True)]),
-        among(passed) & (stands_for == 1),
+        is_answer & (favored < least) & ~among(always) & sampled,
+        is_passed,
         np.array([case.user for case in cases]),
         np.array([len(profile.keys) for profile in profiles]),
         np.array([np.count_nonzero(~case.hidden[case.answers]) for case in cases]),
         np.array([length_mix(len(profile.keys)) for profile in profiles], np.float32),
         np.array([case.shortened for case in cases]),
     )
+
+
+def _favor(guide: Weights, channels: Channels) -> dict[str, float]:
+    return {
+        name: fmean(guide[name]) * (_NEIGHBORS_COUNT_FOR if isinstance(channel, Neighbors) else 1)
+        for name, channel in channels.items()
+        if name in guide
+    }
+
+
+def _with_others(contenders: Ints, size: int, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """The sorted contenders, then random other rows; and how many rows each stands for."""
+    drawn = random.integers(size - _CONTENDERS, size=(len(contenders), _AT_RANDOM))
+    for own, skipped in zip(drawn, contenders - np.arange(_CONTENDERS), strict=True):
+        own += skipped.searchsorted(own, "right")
+    rows = np.hstack([contenders, drawn])
+    stands_for = np.ones(rows.shape, np.float32)
+    stands_for[:, _CONTENDERS:] = (size - _CONTENDERS) / _AT_RANDOM
+    return rows, stands_for
 
 
 def _marks(listed: list[Ints], size: int) -> csr_matrix:
