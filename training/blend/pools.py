@@ -90,6 +90,12 @@ class Pool:
         best = np.cumsum(1 / np.log2(np.arange(k) + 2))
         return np.asarray(best[np.minimum(self.answer_counts, k) - 1])
 
+    def variety(self, scores: Floats) -> float:
+        """Different items in the top tens of up to a thousand users, for each user."""
+        costs = np.where(self.rivals[:1_000] == 1, -scores[:1_000], np.inf)
+        listed = np.take_along_axis(self.rows[:1_000], costs.argsort(axis=1)[:, :10], 1)
+        return len(np.unique(listed)) / len(listed)
+
     def ndcg(self, scores: Floats, k: int = 10) -> float:
         """Estimated for the whole catalog, over full histories. Ties count against the scores."""
         counted = ~self.shortened & (self.answer_counts > 0)

@@ -24,9 +24,9 @@ _TOWARD_EACH_OTHER = 20.0
 _SOFTNESS = 0.2
 _HALF_WORTH_AT_RANK = 4.0
 _STEPS = 25
-# NDCG is so flat around its peak that this much less of the priors costs none, and a fifth more
-# different items are listed.
-_FOR_VARIETY = 0.85
+# NDCG is flat around its peak. So until lists are varied enough, the priors are lowered by these.
+_FOR_VARIETY = (1.0, 0.85, 0.75)
+_VARIED_ENOUGH = 1.4
 
 
 def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
@@ -49,11 +49,15 @@ def sharpened(weights: Weights, channels: Channels, pool: Pool) -> Weights:
 
     start = fitted * [[_FACTORS.get(type(channels[name]), 1.0)] for name in names]
     best = _climbed(start, features, is_new * (pool.mix @ distance)[:, None], pool)
-    best[is_prior] *= _FOR_VARIETY
-    found = dict(zip(names, best, strict=True))
-    if NEW_ITEM in pool.features:
-        found[NEW_ITEM] = np.maximum(distance + lacking @ best, 0)
-    return _as_odds({name: row.tolist() for name, row in found.items() if row.any()}, pool)
+    for factor in _FOR_VARIETY:
+        lowered = np.where(is_prior[:, None], factor * best, best)
+        rows = dict(zip(names, lowered, strict=True))
+        if NEW_ITEM in pool.features:
+            rows[NEW_ITEM] = np.maximum(distance + lacking @ lowered, 0)
+        found = {name: row.tolist() for name, row in rows.items() if row.any()}
+        if pool.variety(pool.scores(found)) >= _VARIED_ENOUGH:
+            break
+    return _as_odds(found, pool)
 
 
 def _as_odds(weights: Weights, pool: Pool) -> Weights:
