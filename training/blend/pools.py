@@ -74,6 +74,11 @@ class Pool:
             total += self.features[name] * (self.mix @ np.array(by_length, np.float32))[:, None]
         return total
 
+    @property
+    def counts_for(self) -> Floats:
+        """For each case. A shortened history counts half."""
+        return np.where(self.shortened, 0.5, 1.0)
+
     @cached_property
     def rivals(self) -> Floats:
         """`stands_for`, without the hidden items."""
@@ -157,13 +162,13 @@ def pool(
     def among(listed: list[Ints]) -> Mask:
         return np.asarray(_marks(listed, size)[np.arange(len(rows))[:, None], rows].toarray() > 0)
 
-    features, contends = scores.of(rows), (np.arange(rows.shape[1]) < _CONTENDERS) | (not sampled)
-    is_answer, is_passed = (
-        among([case.answers for case in cases]) & contends,
-        among(passed) & contends,
-    )
+    features = scores.of(rows)
+    contends = (np.arange(rows.shape[1]) < _CONTENDERS) | (not sampled)
+    is_answer = among([case.answers for case in cases]) & contends
+    is_passed = among(passed) & contends
+    is_famous = among(always)
     favored = sum(weight * features[name] for name, weight in favor.items())
-    on_merit = contends & ~is_answer & ~is_passed & ~among(always)
+    on_merit = contends & ~is_answer & ~is_passed & ~is_famous
     least = np.where(on_merit, favored, np.inf).min(axis=1, keepdims=True)
     return Pool(
         features,
@@ -171,7 +176,7 @@ def pool(
         stands_for * ~among([case.owned for case in cases]),
         is_answer,
         np.array([case.hidden[own] for case, own in zip(cases, rows, strict=True)]),
-        is_answer & (favored < least) & ~among(always) & sampled,
+        is_answer & (favored < least) & ~is_famous & sampled,
         is_passed,
         np.array([case.user for case in cases]),
         np.array([len(profile.keys) for profile in profiles]),

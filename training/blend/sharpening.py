@@ -10,7 +10,7 @@ from app.engine.blend import LENGTHS
 from app.engine.kernels import compiled
 from app.engine.manifest import BLEND, NEW_ITEM, Weights
 from training.blend.pools import Pool
-from training.blend.weights import WeightFit
+from training.blend.weights import WeightFit, precision_of, spread_of
 from training.signals.base import Channels, Neighbors, Prior, by_length
 
 _FEWEST_CASES = 300
@@ -72,12 +72,11 @@ def _climbed(start: Floats, features: Floats, fixed: Floats, pool: Pool) -> Floa
     """Weights as `start` has them, (channels, lengths), for scores to which `fixed` is added."""
     features = features - features.mean(axis=1, keepdims=True)
     fixed = (fixed - fixed.mean(axis=1, keepdims=True)).astype(np.float32)
-    spread = np.maximum(np.sqrt(np.square(features).mean(axis=(0, 1))), 1e-3)[:, None]
+    spread = spread_of(features)[:, None]
     step = max(np.linalg.norm(start * spread) / len(LENGTHS) ** 0.5, 1e-9) / spread
     cases, places = pool.counted_answers
-    worth = (np.where(pool.shortened, 0.5, 1.0) / pool.ideal(30))[cases]
-    between = np.diff(np.eye(len(LENGTHS)), axis=0)
-    precision = _TOWARD_START * np.eye(len(LENGTHS)) + _TOWARD_EACH_OTHER * between.T @ between
+    worth = (pool.counts_for / pool.ideal(30))[cases]
+    precision = precision_of(_TOWARD_START, _TOWARD_EACH_OTHER)
 
     def loss(moves: Floats) -> tuple[float, Floats]:
         moves = moves.reshape(start.shape)

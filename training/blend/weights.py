@@ -20,6 +20,17 @@ _WORTH_KEEPING = 3.0
 _CONVERGED = 0.05
 
 
+def spread_of(centered: Floats) -> Floats:
+    """Each channel's, of (cases, candidates, channels)."""
+    return np.asarray(np.maximum(np.sqrt(np.square(centered).mean(axis=(0, 1))), 1e-3))
+
+
+def precision_of(toward_start: float, toward_each_other: float) -> Floats:
+    """(lengths, lengths): how one channel's weights are held to their start, and together."""
+    steps = np.diff(np.eye(len(LENGTHS)), axis=0)
+    return np.asarray(toward_start * np.eye(len(LENGTHS)) + toward_each_other * steps.T @ steps)
+
+
 class WeightFit:
     """Weights are never negative, so a like never repels its neighbors, nor a dislike attracts."""
 
@@ -27,20 +38,17 @@ class WeightFit:
         self._names = list(defaults)
         features = np.stack([pool.features[name] for name in defaults], axis=-1)
         features -= features.mean(axis=1, keepdims=True)
-        self._spread = np.maximum(np.sqrt(np.square(features).mean(axis=(0, 1))), 1e-3)
+        self._spread = spread_of(features)
         self._features = features / self._spread
         self._pool = pool
         # Many answers from one user say more than one, and less than as many from several.
         evidence = np.sqrt(pool.is_answer.sum(axis=1) / 2)
-        self._case_weights = (evidence * np.where(pool.shortened, 0.5, 1.0)).astype(np.float32)
+        self._case_weights = (evidence * pool.counts_for).astype(np.float32)
         answers = pool.is_answer / pool.is_answer.sum(axis=1, keepdims=True, dtype=np.float32)
         self._observed = (answers[:, None] @ self._features)[:, 0]
         self._default = (np.array([*defaults.values()]) * self._spread[:, None]).ravel()
-        steps = np.diff(np.eye(len(LENGTHS)), axis=0)
-        each = _TOWARD_DEFAULT / len(LENGTHS) * np.eye(len(LENGTHS))
-        self._precision = np.kron(
-            np.eye(len(defaults)), each + _TOWARD_EACH_OTHER * steps.T @ steps
-        )
+        each = precision_of(_TOWARD_DEFAULT / len(LENGTHS), _TOWARD_EACH_OTHER)
+        self._precision = np.kron(np.eye(len(defaults)), each)
 
     def best(self, droppable: Collection[str] = ()) -> Weights:
         """Fit, and while some signal among `droppable` does not help, drop it and fit again."""

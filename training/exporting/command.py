@@ -78,8 +78,11 @@ async def _export(draft: Draft, config: Config | None, settings: Settings) -> li
     if strange := sorted(sheets.types - meanings.keys()):
         names = ", ".join(map(shown, strange))
         remarks.append(f"Before a build, give the meaning of {names} under [events].")
-    has_vectors = config and any(domain.vectors for domain in config.domains.values())
-    if config and has_vectors and not carried_vectors(config, catalogs):
+    if (
+        config
+        and any(domain.vectors for domain in config.domains.values())
+        and not carried_vectors(config, catalogs)
+    ):
         remarks.append(
             "Your vectors lack the items that were added live, so a build will encode every text. "
             "To use yours, add those items to them, and set `vectors` on each domain."
